@@ -1,0 +1,147 @@
+// Package api holds the JSON shapes of Frazil's HTTP API, which the server and the client share.
+//
+// Later releases may add fields, so build these structs with field names.
+package api
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// A Column is a column of a table.
+type Column struct {
+	Name string `json:"name"`
+	// Type is written as in Iceberg's JSON: a string such as "long", or an object, in which ids are optional.
+	Type     json.RawMessage `json:"type"`
+	Required bool            `json:"required,omitempty"`
+	Doc      string          `json:"doc,omitempty"`
+}
+
+// Primitive gives the Column.Type of a type's name, such as "long" or "decimal(12,2)".
+func Primitive(name string) json.RawMessage {
+	quoted, _ := json.Marshal(name) // a string always marshals
+	return quoted
+}
+
+// A TableDefinition is what creates a streaming table. Only Name, Columns, and PrimaryKey or Merge are needed.
+type TableDefinition struct {
+	Name          string            `json:"name"`
+	Columns       []Column          `json:"columns"`
+	PrimaryKey    []string          `json:"primary_key,omitempty"`
+	PartitionBy   []string          `json:"partition_by,omitempty"`
+	Buckets       int               `json:"buckets,omitempty"`
+	BucketKey     string            `json:"bucket_key,omitempty"`
+	Merge         string            `json:"merge,omitempty"`
+	FormatVersion int               `json:"format_version,omitempty"`
+	Properties    map[string]string `json:"properties,omitempty"`
+}
+
+// The values of Table.State.
+const (
+	StateRecovering = "recovering"
+	StateRunning    = "running"
+	StateStopped    = "stopped"
+)
+
+// A Table describes a streaming table.
+type Table struct {
+	TableDefinition
+	UUID       string     `json:"uuid"`
+	Location   string     `json:"location"`
+	State      string     `json:"state"`
+	Error      string     `json:"error,omitempty"` // why it is stopped, or why its commits fail
+	Warnings   []string   `json:"warnings,omitempty"`
+	Changelog  Changelog  `json:"changelog"`
+	Statistics Statistics `json:"statistics"`
+}
+
+// Changelog says where a table's changes are on NATS, and how far back they reach.
+type Changelog struct {
+	URL         string    `json:"url"`
+	Stream      string    `json:"stream"`
+	Subject     string    `json:"subject"`
+	Incarnation string    `json:"incarnation"`
+	Messages    uint64    `json:"messages"`
+	Bytes       uint64    `json:"bytes"`
+	Since       time.Time `json:"since,omitzero"`
+	JSONStream  string    `json:"json_stream,omitempty"`
+	JSONSubject string    `json:"json_subject,omitempty"`
+}
+
+// Contents counts what a part of the lake holds.
+type Contents struct {
+	Rows        int64 `json:"rows"`
+	DeletedRows int64 `json:"deleted_rows"` // still in data files, and hidden by deletes
+	DataFiles   int64 `json:"data_files"`
+	DeleteFiles int64 `json:"delete_files"`
+	Bytes       int64 `json:"bytes"`
+}
+
+// Statistics describes a table's latest snapshot.
+type Statistics struct {
+	Contents
+	SnapshotID   int64     `json:"snapshot_id,omitempty"`
+	SnapshotTime time.Time `json:"snapshot_time,omitzero"`
+	// CommitSeconds is how long the latest commit took, and CommitIntervalSeconds how long after the one before it began.
+	CommitSeconds         float64 `json:"commit_seconds"`
+	CommitIntervalSeconds float64 `json:"commit_interval_seconds"`
+}
+
+// A Bucket describes one bucket of a table.
+type Bucket struct {
+	Bucket int    `json:"bucket"`
+	Epoch  uint64 `json:"epoch"`
+	Offset uint64 `json:"offset"` // the stream sequence up to which the lake holds the bucket's log
+	Contents
+}
+
+// A Partition describes one Iceberg partition of a table.
+type Partition struct {
+	Partition map[string]string `json:"partition"`
+	Contents
+}
+
+// A WriteResult acknowledges rows as durable.
+type WriteResult struct {
+	Rows   int    `json:"rows"`
+	Cursor string `json:"cursor"` // just after the write's changes
+}
+
+// The values of Event.Op.
+const (
+	OpInsert = "insert"
+	OpUpdate = "update"
+	OpDelete = "delete"
+)
+
+// An Event is one change to a row. Before is null in an insert, and After in a delete.
+type Event struct {
+	Op       string          `json:"op"`
+	Before   json.RawMessage `json:"before"`
+	After    json.RawMessage `json:"after"`
+	Cursor   string          `json:"cursor"`
+	Time     time.Time       `json:"time"`
+	Snapshot bool            `json:"snapshot,omitempty"`
+}
+
+// A Check is the result of comparing a table's lake, log and hot tier.
+type Check struct {
+	OK       bool     `json:"ok"`
+	LakeRows int64    `json:"lake_rows"`
+	HotRows  *int64   `json:"hot_rows,omitempty"` // absent for an append table
+	LogRows  *int64   `json:"log_rows,omitempty"` // absent if the log does not reach back to the empty table
+	Problems []string `json:"problems"`
+}
+
+// An Error is the server's account of a failure.
+type Error struct {
+	Message   string `json:"message"`
+	Type      string `json:"type"`
+	Code      int    `json:"code"`                // the HTTP status
+	Line      int    `json:"line,omitempty"`      // of bad input; for Arrow, the row
+	Character int    `json:"character,omitempty"` // the byte within the line, from 1
+	Column    string `json:"column,omitempty"`    // the name of the column at fault
+	Value     string `json:"value,omitempty"`
+}
+
+func (e *Error) Error() string { return e.Message }

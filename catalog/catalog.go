@@ -1,0 +1,163 @@
+// Package catalog keeps namespaces and tables in bbolt, and validates every commit.
+//
+// A table's record names its metadata file and, for a streaming table, how far the lake holds each bucket's log. Both
+// change in one transaction, after the metadata file is durable.
+//
+// This package serves the frazil binary, and makes no promise to other programs.
+package catalog
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/frazildb/frazil/internal/ident"
+	"github.com/frazildb/frazil/internal/warehouse"
+)
+
+// format is the version of the file's layout and records.
+const format = 1
+
+// The file's bbolt buckets.
+const (
+	inMeta       = "meta"
+	inNamespaces = "namespaces"
+	inTables     = "tables"
+	inDropped    = "dropped"
+)
+
+// separator joins a name's levels in a key. No level may hold it.
+const separator = "\x1f"
+
+// A Catalog is safe for concurrent use.
+type Catalog struct {
+	db    *bolt.DB
+	store warehouse.Store
+
+	names   sync.Mutex      // held to add or remove a name; taken before commits
+	commits [256]sync.Mutex // held to change a table, chosen by its name
+	seed    maphash.Seed
+	parsed  sync.Map // a table's key to its latest *Table, which saves reading its metadata again
+}
+
+// Open opens or creates the catalog's file.
+func Open(path string, store warehouse.Store) (*Catalog, error) {
+	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: time.Second})
+	if err != nil {
+		return nil, fmt.Errorf("open the catalog %s: %w", path, err)
+	}
+	if err := errors.Join(db.Update(prepare), warehouse.SyncDir(filepath.Dir(path))); err != nil {
+		return nil, errors.Join(fmt.Errorf("open the catalog %s: %w", path, err), db.Close())
+	}
+	return &Catalog{db: db, store: store, seed: maphash.MakeSeed()}, nil
+}
+
+func prepare(tx *bolt.Tx) error {
+	if meta := tx.Bucket([]byte(inMeta)); meta != nil {
+		if found := string(meta.Get([]byte("format"))); found != strconv.Itoa(format) {
+			return fmt.Errorf("it has format %s, and this release reads %d: use a newer release", found, format)
+		}
+		return nil
+	}
+	for _, name := range []string{inMeta, inNamespaces, inTables, inDropped} {
+		if _, err := tx.CreateBucket([]byte(name)); err != nil {
+			return err
+		}
+	}
+	return tx.Bucket([]byte(inMeta)).Put([]byte("format"), []byte(strconv.Itoa(format)))
+}
+
+// Close closes the file.
+func (c *Catalog) Close() error { return c.db.Close() }
+
+// An edit sets one record to the JSON of value, or removes it if value is nil.
+type edit struct {
+	in, key string
+	value   any
+}
+
+// apply is the one way in which the catalog changes. Edits hold results and no decisions, so they can be replayed.
+func (c *Catalog) apply(edits ...edit) error {
+	return c.db.Update(func(tx *bolt.Tx) error {
+		for _, e := range edits {
+			bucket := tx.Bucket([]byte(e.in))
+			value, err := json.Marshal(e.value)
+			switch {
+			case err != nil:
+			case e.value == nil:
+				err = bucket.Delete([]byte(e.key))
+			default:
+				err = bucket.Put([]byte(e.key), value)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// get reads one record into value.
+func (c *Catalog) get(in, key string, value any) (found bool, _ error) {
+	err := c.db.View(func(tx *bolt.Tx) error {
+		stored := tx.Bucket([]byte(in)).Get([]byte(key))
+		if found = stored != nil; !found {
+			return nil
+		}
+		return json.Unmarshal(stored, value)
+	})
+	return found, err
+}
+
+// scan visits, in order, the records whose names lie below parent at any depth.
+func scan[T any](c *Catalog, in string, parent ident.Name, visit func(ident.Name, T)) error {
+	var prefix []byte
+	if len(parent) > 0 {
+		prefix = []byte(keyOf(parent) + separator)
+	}
+	return c.db.View(func(tx *bolt.Tx) error {
+		cursor := tx.Bucket([]byte(in)).Cursor()
+		for key, stored := cursor.Seek(prefix); key != nil && bytes.HasPrefix(key, prefix); key, stored = cursor.Next() {
+			var value T
+			if err := json.Unmarshal(stored, &value); err != nil {
+				return fmt.Errorf("the catalog's record of %q: %w", key, err)
+			}
+			visit(strings.Split(string(key), separator), value)
+		}
+		return nil
+	})
+}
+
+// children lists the names directly below parent, which must exist unless it is empty.
+func (c *Catalog) children(in string, parent ident.Name) ([]ident.Name, error) {
+	if len(parent) > 0 {
+		if _, err := c.Namespace(parent); err != nil {
+			return nil, err
+		}
+	}
+	names := []ident.Name{}
+	err := scan(c, in, parent, func(name ident.Name, _ struct{}) {
+		if len(name) == len(parent)+1 {
+			names = append(names, name)
+		}
+	})
+	return names, err
+}
+
+func keyOf(name ident.Name) string { return strings.Join(name, separator) }
+
+// lockTable keeps others from changing a table until the returned function is called.
+func (c *Catalog) lockTable(name ident.Name) (unlock func()) {
+	mu := &c.commits[maphash.String(c.seed, keyOf(name))%uint64(len(c.commits))]
+	mu.Lock()
+	return mu.Unlock
+}

@@ -1,0 +1,92 @@
+package catalog
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+
+	icetable "github.com/apache/iceberg-go/table"
+
+	"github.com/frazildb/frazil/internal/fault"
+	"github.com/frazildb/frazil/internal/lake"
+)
+
+// Log is a streaming table's ties to its log.
+type Log struct {
+	Incarnation string   `json:"incarnation"`
+	Layout      int      `json:"layout"`
+	LastEpoch   uint64   `json:"last-epoch"` // epochs are dealt table-wide, so one names an owner of one bucket
+	Buckets     []Bucket `json:"buckets"`
+	Restarted   bool     `json:"restarted,omitempty"` // the log began when the table had rows already
+}
+
+// A Bucket is one bucket's owner, and the sequence up to which the lake holds its log.
+type Bucket struct {
+	Epoch  uint64 `json:"epoch"`
+	Offset uint64 `json:"offset"`
+}
+
+// NewLog is the state of a log that nothing has been written to.
+func NewLog(buckets int) *Log {
+	var incarnation [8]byte
+	_, _ = rand.Read(incarnation[:]) // it never fails
+	return &Log{Incarnation: hex.EncodeToString(incarnation[:]), Buckets: make([]Bucket, buckets)}
+}
+
+// changeLog runs change on the present state of a streaming table, whose Log it may edit, while no one else can.
+func (c *Catalog) changeLog(ctx context.Context, table Record, change func(*Table) (*Table, error)) (*Table, error) {
+	defer c.lockTable(table.Name)()
+	current, err := c.Load(ctx, table.Name)
+	if err != nil {
+		return nil, err
+	}
+	if current.UUID != table.UUID {
+		return nil, fault.NoTable.New("the table %s was dropped", table.Name)
+	}
+	return change(&Table{Record: current.Record, Metadata: current.Metadata, JSON: current.JSON})
+}
+
+// Claim deals a new epoch for each bucket. Flushes of earlier owners are refused from now on.
+func (c *Catalog) Claim(ctx context.Context, table Record) (*Table, error) {
+	return c.changeLog(ctx, table, func(t *Table) (*Table, error) {
+		for i := range t.Log.Buckets {
+			t.Log.LastEpoch++
+			t.Log.Buckets[i].Epoch = t.Log.LastEpoch
+		}
+		return c.save(t)
+	})
+}
+
+// RestartLog ties a table to a new, empty log.
+func (c *Catalog) RestartLog(ctx context.Context, table Record) error {
+	_, err := c.changeLog(ctx, table, func(t *Table) (*Table, error) {
+		t.Log = NewLog(len(t.Log.Buckets))
+		t.Log.Restarted = true
+		return c.save(t)
+	})
+	return err
+}
+
+// CommitFlushes advances offsets over flushes, in one step with the commit that build gives for the table's present
+// metadata and the advanced Log. Without updates, only the offsets move.
+func (c *Catalog) CommitFlushes(ctx context.Context, table Record, flushes []*lake.Flush, build func(icetable.Metadata, *Log) Commit) (*Table, error) {
+	return c.changeLog(ctx, table, func(t *Table) (*Table, error) {
+		for _, f := range flushes {
+			bucket := &t.Log.Buckets[f.Bucket]
+			if f.Epoch != bucket.Epoch || f.From != bucket.Offset {
+				return nil, fault.Conflict.New("bucket %d has epoch %d and offset %d, so a flush of epoch %d from %d is stale",
+					f.Bucket, bucket.Epoch, bucket.Offset, f.Epoch, f.From)
+			}
+			bucket.Offset = f.To
+		}
+		commit := build(t.Metadata, t.Log)
+		if len(commit.Updates) == 0 {
+			return c.save(t)
+		}
+		next, err := applyCommit(t, commit)
+		if err != nil {
+			return nil, err
+		}
+		return c.publish(ctx, t.Record, next)
+	})
+}

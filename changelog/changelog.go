@@ -1,0 +1,66 @@
+// Package changelog reads a Frazil table's log of changes from NATS JetStream.
+//
+// A table has one stream, with a subject for each bucket. The body of a message is a whole Arrow IPC stream: a string
+// column _op (+I, -U, +U or -D), then the table's columns. A message without a body is a control record. Each message
+// names its predecessor on its subject, and a Reader follows that chain, so it never passes over a gap in silence.
+package changelog
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Format is the newest version of the message format, and the one that this package reads.
+const Format = 1
+
+// The headers that every message has.
+const (
+	HeaderFormat   = "Frazil-Format"   // the version of the message format
+	HeaderPrevious = "Frazil-Previous" // the stream sequence of the subject's previous message, or 0
+	HeaderEpoch    = "Frazil-Epoch"    // the number of the bucket's owner, which grows with each new one
+)
+
+// MetadataIncarnation is the key, in a stream's metadata, of its identity. A stream made again has a new one.
+const MetadataIncarnation = "frazil.incarnation"
+
+// ErrGap means that messages are missing: trimmed, lost or foreign. A reader must start again from a snapshot.
+var ErrGap = errors.New("the changelog has a gap")
+
+// ErrFormat means that a message was written in a format that this package does not know.
+var ErrFormat = errors.New("unknown changelog format")
+
+// A Message is one record of a log.
+type Message struct {
+	Sequence uint64 // in the stream
+	Previous uint64
+	Epoch    uint64
+	Layout   int // grows when the table's bucket count changes
+	Bucket   int
+	Time     time.Time
+	Header   nats.Header
+	Body     []byte // an Arrow IPC stream, or empty
+}
+
+func parse(raw *jetstream.RawStreamMsg) (*Message, error) {
+	if format := raw.Header.Get(HeaderFormat); format != strconv.Itoa(Format) {
+		return nil, fmt.Errorf("%w: message %d has %s %q, and this release reads %d; use a newer release",
+			ErrFormat, raw.Sequence, HeaderFormat, format, Format)
+	}
+	m := &Message{Sequence: raw.Sequence, Time: raw.Time, Header: raw.Header, Body: raw.Data}
+	tokens := strings.Split("."+raw.Subject, ".")
+	var errs [4]error
+	m.Previous, errs[0] = strconv.ParseUint(raw.Header.Get(HeaderPrevious), 10, 64)
+	m.Epoch, errs[1] = strconv.ParseUint(raw.Header.Get(HeaderEpoch), 10, 64)
+	m.Layout, errs[2] = strconv.Atoi(tokens[len(tokens)-2])
+	m.Bucket, errs[3] = strconv.Atoi(tokens[len(tokens)-1])
+	if err := errors.Join(errs[:]...); err != nil {
+		return nil, fmt.Errorf("%w: message %d: %w", ErrFormat, raw.Sequence, err)
+	}
+	return m, nil
+}

@@ -1,0 +1,132 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"github.com/frazildb/frazil/api"
+)
+
+// A Table is a handle on one streaming table.
+type Table struct {
+	client *Client
+	path   string
+}
+
+// Table gives a handle on the table with a name such as "shop.orders". It does not ask the server.
+func (c *Client) Table(name string) *Table {
+	return &Table{client: c, path: "/tables/" + url.PathEscape(name)}
+}
+
+// Describe tells what the table is and how it stands.
+func (t *Table) Describe(ctx context.Context) (api.Table, error) {
+	return ask[api.Table](ctx, t, request{method: http.MethodGet})
+}
+
+// Drop removes the table and its changelog. Its files stay unless purge is set.
+func (t *Table) Drop(ctx context.Context, purge bool) error {
+	query := url.Values{"purge": {strconv.FormatBool(purge)}}
+	return t.client.call(ctx, request{method: http.MethodDelete, path: t.path, query: query, once: true}, nil)
+}
+
+// Flush returns once a snapshot holds every acknowledged write, and describes it.
+func (t *Table) Flush(ctx context.Context) (api.Statistics, error) {
+	return ask[api.Statistics](ctx, t, request{method: http.MethodPost, path: "/flush"})
+}
+
+// Check compares the table's lake, log and hot tier. It reads all three.
+func (t *Table) Check(ctx context.Context) (api.Check, error) {
+	return ask[api.Check](ctx, t, request{method: http.MethodGet, path: "/check"})
+}
+
+// ask calls a route below the table's own.
+func ask[T any](ctx context.Context, t *Table, r request) (T, error) {
+	var result T
+	r.path = t.path + r.path
+	err := t.client.call(ctx, r, &result)
+	return result, err
+}
+
+// A Format is the media type of a body of rows.
+type Format string
+
+// The formats.
+const (
+	JSON  Format = "application/json" // any run of objects, or an array of them
+	CSV   Format = "text/csv"
+	Arrow Format = "application/vnd.apache.arrow.stream"
+)
+
+// WriteOptions change a write. The zero value is the usual one.
+type WriteOptions struct {
+	// IdempotencyKey lets a later call repeat this one safely. If it is empty, a random key guards only this call's retries.
+	IdempotencyKey string
+	// WaitForLake makes the write return only once a snapshot holds its rows.
+	WaitForLake bool
+	// Parameters are further query parameters, such as CSV's "null" and "delimiter".
+	Parameters url.Values
+}
+
+// Write applies rows in order, and returns once they are durable. If any row is bad, none is applied.
+func (t *Table) Write(ctx context.Context, format Format, body []byte, options WriteOptions) (api.WriteResult, error) {
+	query := url.Values{}
+	for name, values := range options.Parameters {
+		query[name] = values
+	}
+	if options.WaitForLake {
+		query.Set("wait", "lake")
+	}
+	header := http.Header{"Content-Type": {string(format)}, "Idempotency-Key": {cmp.Or(options.IdempotencyKey, rand.Text())}}
+	return ask[api.WriteResult](ctx, t, request{method: http.MethodPost, path: "/rows", query: query, header: header, body: body})
+}
+
+// Upsert writes structs or maps as encoding/json marshals them. One with "_op": "delete" deletes its key.
+func (t *Table) Upsert(ctx context.Context, rows ...any) (api.WriteResult, error) {
+	var body []byte
+	for _, r := range rows {
+		line, err := json.Marshal(r)
+		if err != nil {
+			return api.WriteResult{}, err
+		}
+		body = append(append(body, line...), '\n')
+	}
+	return t.Write(ctx, JSON, body, WriteOptions{})
+}
+
+// Lookup gives the row of each key as a JSON object, or nil. A key is its columns' values, in the key's order.
+func (t *Table) Lookup(ctx context.Context, keys ...[]any) ([]json.RawMessage, error) {
+	body, err := json.Marshal(map[string]any{"keys": append([][]any{}, keys...)})
+	if err != nil {
+		return nil, err
+	}
+	found, err := ask[struct{ Rows []json.RawMessage }](ctx, t, request{method: http.MethodPost, path: "/lookup", body: body})
+	if err == nil && len(found.Rows) != len(keys) {
+		return nil, fmt.Errorf("the server gave %d rows for %d keys", len(found.Rows), len(keys))
+	}
+	for i := range found.Rows {
+		found.Rows[i] = unlessNull(found.Rows[i])
+	}
+	return found.Rows, err
+}
+
+func unlessNull(value json.RawMessage) json.RawMessage {
+	if string(value) == "null" {
+		return nil
+	}
+	return value
+}
+
+// Get unmarshals the row with a key into row, and reports whether there is one.
+func (t *Table) Get(ctx context.Context, row any, key ...any) (found bool, _ error) {
+	rows, err := t.Lookup(ctx, key)
+	if err != nil || rows[0] == nil {
+		return false, err
+	}
+	return true, json.Unmarshal(rows[0], row)
+}

@@ -1,0 +1,171 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+	"github.com/vbauerster/mpb/v8"
+	"github.com/vbauerster/mpb/v8/decor"
+
+	"github.com/frazildb/frazil/api"
+	"github.com/frazildb/frazil/client"
+	"github.com/frazildb/frazil/internal/codec"
+	"github.com/frazildb/frazil/internal/load"
+)
+
+func loadCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "load NAMESPACE.TABLE FILE",
+		Short: "Load a CSV, JSON or Arrow file, or - for standard input",
+		Long: `Load a CSV, JSON or Arrow file of any size, or - for standard input. It may be compressed (.gz, .zst).
+
+A missing table is created, with types inferred from the file's first 64 MiB. Without --key it is an append table.
+The command ends when the rows are in the lake.`,
+		Example: "  frazil load nyc.flights flights.csv.gz --key carrier,flight --null NA",
+		Args:    takes(2, 2),
+	}
+	job, flags := load.Job{Sample: load.SampleBytes}, cmd.Flags()
+	flags.StringSliceVar(&job.Table.PrimaryKey, "key", nil, "columns of a new table's primary key")
+	flags.IntVar(&job.Table.Buckets, "buckets", 0, "buckets of a new table (default 4)")
+	flags.IntVar(&job.Table.FormatVersion, "format-version", 0, "Iceberg format version of a new table, 2 or 3 (default 2)")
+	flags.StringVar(&job.Options.Null, "null", "", "what stands for null in CSV, besides an empty field")
+	flags.StringVar(&job.Options.Delimiter, "delimiter", "", "between CSV fields: one character, or tab (default a comma)")
+	flags.StringVar(&job.Options.Charset, "encoding", "", "of a text without a byte-order mark, such as windows-1252 (default UTF-8)")
+	flags.StringVar(&job.Options.Timezone, "timezone", "", "of timestamptz values that have no offset, such as UTC or Europe/Berlin")
+	format := flags.String("format", "", "csv, tsv, json or arrow, with .gz or .zst if compressed (default the file's ending)")
+	return withClient(cmd, func(c *client.Client, args []string) (err error) {
+		job.Client, job.Table.Name = c, args[0]
+		ending := filepath.Base(args[1])
+		if *format != "" {
+			ending = "." + *format
+		}
+		coding, err := formatOf(ending, &job.Options)
+		if err != nil {
+			return err
+		}
+		file := os.Stdin
+		if args[1] != "-" {
+			if file, err = os.Open(args[1]); err != nil {
+				return err
+			}
+			defer file.Close()
+		}
+		return runLoad(cmd, job, file, coding)
+	})
+}
+
+// formatOf sets the format that a name's ending stands for, and gives its content coding.
+func formatOf(name string, options *codec.Options) (coding string, _ error) {
+	name = strings.ToLower(name)
+	if coding = map[string]string{".gz": "gzip", ".zst": "zstd"}[filepath.Ext(name)]; coding != "" {
+		name = strings.TrimSuffix(name, filepath.Ext(name))
+	}
+	switch filepath.Ext(name) {
+	case ".csv":
+		options.Format = codec.CSV
+	case ".tsv":
+		if options.Format = codec.CSV; options.Delimiter == "" {
+			options.Delimiter = "tab"
+		}
+	case ".json", ".jsonl", ".ndjson":
+		options.Format = codec.JSON
+	case ".arrow", ".arrows":
+		options.Format = codec.Arrow
+	default:
+		return "", fmt.Errorf("the format of %q is unknown: name it with --format csv, tsv, json or arrow", name)
+	}
+	return coding, nil
+}
+
+func runLoad(cmd *cobra.Command, job load.Job, file *os.File, coding string) error {
+	began, stored := time.Now(), &meter{r: file}
+	plain, err := codec.Decompress(stored, coding)
+	if err != nil {
+		return err
+	}
+	defer plain.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	unpacked, bar := &meter{r: plain}, &progressBar{out: cmd.ErrOrStderr(), total: info.Size()}
+	job.Input = unpacked
+	job.OnCreate = func(t api.Table) { printCreated(cmd.ErrOrStderr(), t) }
+	job.OnProgress = func(rows, bytes int64) {
+		// Reading runs ahead of sending, so the share of what was read that has been sent scales the file's offset.
+		bar.show(rows, int64(float64(stored.n.Load())*float64(bytes)/float64(max(1, unpacked.n.Load()))))
+	}
+	rows, statistics, err := job.Run(cmd.Context())
+	if bar.end(err == nil); err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(cmd.OutOrStdout(), "Loaded %d rows into %s in %s. The table has %d rows.\n",
+		rows, job.Table.Name, time.Since(began).Round(10*time.Millisecond), statistics.Rows)
+	return err
+}
+
+func printCreated(out io.Writer, t api.Table) {
+	kind := "an append table, since there is no --key"
+	if len(t.PrimaryKey) > 0 {
+		kind = "with the key (" + strings.Join(t.PrimaryKey, ", ") + ")"
+	}
+	var columns []string
+	for _, c := range t.Columns {
+		columns = append(columns, c.Name+" "+strings.Trim(string(c.Type), `"`))
+	}
+	fmt.Fprintf(out, "Created %s, %s: %s\n", t.Name, kind, strings.Join(columns, ", "))
+	for _, warning := range t.Warnings {
+		fmt.Fprintln(out, "Warning:", warning)
+	}
+}
+
+type meter struct {
+	r io.Reader
+	n atomic.Int64
+}
+
+func (m *meter) Read(p []byte) (int, error) {
+	n, err := m.r.Read(p)
+	m.n.Add(int64(n))
+	return n, err
+}
+
+// A progressBar appears with the first rows sent, and only on a terminal.
+type progressBar struct {
+	out   io.Writer
+	total int64 // 0 if unknown
+	rows  atomic.Int64
+	all   *mpb.Progress
+	bar   *mpb.Bar
+}
+
+func (p *progressBar) show(rows, done int64) {
+	if p.rows.Store(rows); p.all == nil {
+		p.all = mpb.New(mpb.WithOutput(p.out), mpb.WithWidth(50))
+		count := decor.Any(func(decor.Statistics) string { return " " + humanize.Comma(p.rows.Load()) + " rows" })
+		if p.total > 0 {
+			p.bar = p.all.AddBar(p.total, mpb.AppendDecorators(decor.Percentage(), count))
+		} else {
+			p.bar = p.all.AddSpinner(0, mpb.BarWidth(1), mpb.AppendDecorators(count))
+		}
+	}
+	p.bar.SetCurrent(done)
+}
+
+func (p *progressBar) end(complete bool) {
+	if p.all == nil {
+		return
+	}
+	if complete {
+		p.bar.SetCurrent(p.total)
+	}
+	p.bar.Abort(false)
+	p.all.Wait()
+}

@@ -1,0 +1,106 @@
+// Frazil is an Iceberg REST catalog whose tables take a stream of upserts, and its command-line client.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	if err := rootCommand().ExecuteContext(ctx); err != nil {
+		if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" {
+			err = fmt.Errorf("%w\nStart a server with \"frazil serve\", or name one with --server", err)
+		}
+		fmt.Fprintln(os.Stderr, "frazil:", err)
+		os.Exit(1)
+	}
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "frazil",
+		Short: "Frazil makes Apache Iceberg a real-time store",
+		Long: `Frazil makes Apache Iceberg a real-time store.
+
+Each flag is also an environment variable: --nats-listen is FRAZIL_NATS_LISTEN.`,
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return applyEnvironment(cmd.Flags()) },
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w\nSee \"%s --help\"", err, cmd.CommandPath())
+	})
+	root.AddCommand(serveCommand(), demoCommand(), loadCommand(), getCommand(), tailCommand(), tablesCommand(),
+		connectCommand(), checkCommand(), benchCommand(), versionCommand())
+	return root
+}
+
+// applyEnvironment sets each flag that the command line left out from its variable.
+func applyEnvironment(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(f *pflag.Flag) {
+		name := "FRAZIL_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+		if value := os.Getenv(name); value != "" && !f.Changed {
+			if failed := flags.Set(f.Name, value); failed != nil {
+				err = errors.Join(err, fmt.Errorf("%s: %w", name, failed))
+			}
+		}
+	})
+	return err
+}
+
+// takes checks a command's number of arguments. most is -1 for no limit.
+func takes(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least || (most >= 0 && len(args) > most) {
+			return fmt.Errorf("usage: %s", cmd.UseLine())
+		}
+		return nil
+	}
+}
+
+// size is a flag such as 4GiB.
+type size int64
+
+func (s *size) String() string {
+	return strings.NewReplacer(".0 ", "", " ", "").Replace(humanize.IBytes(uint64(*s)))
+}
+
+func (s *size) Type() string { return "size" }
+
+func (s *size) Set(text string) error {
+	n, err := humanize.ParseBytes(text)
+	if err != nil || n == 0 || n > 1<<60 {
+		return errors.New("write a size such as 512MiB or 4GiB")
+	}
+	*s = size(n)
+	return nil
+}
+
+func versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print this program's version",
+		Args:  takes(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			build, known := debug.ReadBuildInfo()
+			if !known {
+				return errors.New("this binary was built without its version")
+			}
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), "frazil", build.Main.Version, build.GoVersion)
+			return err
+		},
+	}
+}

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/frazildb/frazil/client"
+	"github.com/frazildb/frazil/internal/demo"
+	"github.com/frazildb/frazil/internal/server"
+)
+
+func serverFlags(cmd *cobra.Command, c *server.Config) {
+	flags := cmd.Flags()
+	flags.StringVar(&c.Data, "data", c.Data, "folder of the catalog, the log and the hot tier")
+	flags.StringVar(&c.Warehouse, "warehouse", "", "folder of the tables' files (default DATA/warehouse)")
+	flags.StringVar(&c.Listen, "listen", c.Listen, "address for HTTP")
+	flags.StringVar(&c.NATSListen, "nats-listen", c.NATSListen, "address for NATS clients, which can only read")
+	flags.Var((*size)(&c.Memory), "memory", "memory for the whole process")
+	flags.Var((*size)(&c.Limits.RequestBytes), "max-request", "largest body of a write, after decompression")
+	flags.Var((*size)(&c.Limits.KeyBytes), "max-key", "largest primary key")
+	flags.IntVar(&c.Limits.Columns, "max-columns", c.Limits.Columns, "most columns and nested fields of a table")
+	flags.IntVar(&c.Limits.Nesting, "max-nesting", c.Limits.Nesting, "deepest nesting of a column's type")
+}
+
+// withServer runs a server for as long as use does. If config.Data is empty, it lives in a temporary folder.
+func withServer(ctx context.Context, config server.Config, use func(*server.Server) error) (err error) {
+	if config.Data == "" {
+		if config.Data, err = os.MkdirTemp("", "frazil-"); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, os.RemoveAll(config.Data)) }()
+	}
+	if os.Getenv("GOMEMLIMIT") == "" {
+		// Below this floor the collector would do little but chase the runtime's and NATS' own buffers.
+		debug.SetMemoryLimit(max(config.Memory, 256<<20))
+	}
+	s, err := server.Start(ctx, config)
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(s), s.Close())
+}
+
+func serveCommand() *cobra.Command {
+	config := server.Defaults()
+	config.Logger = newLogger(slog.LevelInfo)
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the server",
+		Args:  takes(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if config.Data == "" {
+				return errors.New("--data must name a folder")
+			}
+			return withServer(cmd.Context(), config, func(s *server.Server) error {
+				config.Logger.Info("listening", "url", s.URL, "nats", s.NATSURL, "data", config.Data)
+				defer config.Logger.Info("stopping")
+				return s.Wait(cmd.Context())
+			})
+		},
+	}
+	serverFlags(cmd, &config)
+	return cmd
+}
+
+func newLogger(level slog.Level) *slog.Logger {
+	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+}
+
+func demoCommand() *cobra.Command {
+	config := server.Defaults()
+	config.Data, config.Logger = "", newLogger(slog.LevelWarn)
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Run the server with a live workload, and print commands to try",
+		Long: `Run the server with a live workload, and print commands to try.
+
+Without --data it works in a temporary folder, which it deletes when it stops.`,
+		Args: takes(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return withServer(cmd.Context(), config, func(s *server.Server) error {
+				c, err := client.New(s.URL)
+				if err != nil {
+					return err
+				}
+				defer c.Close()
+				if err := demo.Prepare(cmd.Context(), c); err != nil {
+					return err
+				}
+				fmt.Fprintf(cmd.OutOrStdout(), "Frazil is at %s, and its changelogs at %s.\n%s", s.URL, s.NATSURL, demo.Guide(s.URL, invocation()))
+				return demo.Run(cmd.Context(), c)
+			})
+		},
+	}
+	serverFlags(cmd, &config)
+	return cmd
+}
+
+// invocation is a shell command that runs this program from any folder.
+func invocation() string {
+	path, err := os.Executable()
+	if err != nil || !strings.ContainsRune(os.Args[0], os.PathSeparator) {
+		return os.Args[0]
+	}
+	if strings.Contains(path, "go-build") {
+		if dir, err := os.Getwd(); err == nil {
+			if _, err := os.Stat("cmd/frazil"); err == nil {
+				return "go run -C " + shellWord(dir) + " ./cmd/frazil"
+			}
+		}
+	}
+	return shellWord(path)
+}
+
+func shellWord(text string) string {
+	if strings.ContainsAny(text, " \t\n'\"`\\$;&|<>(){}[]*?#!~") {
+		return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	}
+	return text
+}

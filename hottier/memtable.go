@@ -1,0 +1,147 @@
+package hottier
+
+import (
+	"bytes"
+	"encoding/binary"
+	"hash/maphash"
+	"iter"
+	"math"
+
+	"github.com/frazildb/frazil/internal/position"
+)
+
+// A memtable is a hash table over an arena. It holds a pointer for each megabyte, so the collector has next to nothing
+// to scan. An entry is never removed: a deleted key keeps one, to hide what Pebble has.
+type memtable struct {
+	seed   maphash.Seed
+	slots  []slot // open addressing, a power of two
+	count  int
+	chunks [][]byte
+	bytes  int64 // of the chunks
+}
+
+type slot struct {
+	hash  uint32 // never 0 in a used slot
+	place uint32 // the chunk, then the offset in words
+}
+
+const (
+	word       = 8
+	chunkBytes = 1 << 20
+	offsetBits = 17
+	// maxGeneration is when a generation is written back whatever the budget, well before places run out at 32 GiB.
+	maxGeneration = 8 << 30
+
+	// An entry is its header, its key, and room for its row.
+	atNumber, atPartition, atKeyLength, atRowLength, atRoom, headerBytes = 0, 8, 12, 16, 20, 24
+	deleted                                                              = math.MaxUint32 // as a row's length
+)
+
+type entry []byte
+
+func (e entry) field(at int) uint32 { return binary.LittleEndian.Uint32(e[at:]) }
+func (e entry) key() []byte         { return e[headerBytes : headerBytes+e.field(atKeyLength)] }
+
+func (e entry) value() Entry {
+	length := e.field(atRowLength)
+	if length == deleted {
+		return Entry{}
+	}
+	ref := position.Ref{Partition: e.field(atPartition), Number: binary.LittleEndian.Uint64(e[atNumber:])}
+	return Entry{Ref: ref, Row: e[headerBytes+e.field(atKeyLength):][:length]}
+}
+
+func newMemtable() *memtable { return &memtable{seed: maphash.MakeSeed(), slots: make([]slot, 16)} }
+
+func (m *memtable) size() int64 { return m.bytes + int64(len(m.slots))*8 }
+
+func (m *memtable) at(place uint32) entry {
+	return m.chunks[place>>offsetBits][place&(1<<offsetBits-1)*word:]
+}
+
+func (m *memtable) hash(key []byte) uint32 { return uint32(maphash.Bytes(m.seed, key)) | 1<<31 }
+
+// find gives the slot that holds key, or the empty one that would.
+func (m *memtable) find(key []byte, hash uint32) *slot {
+	mask := uint32(len(m.slots) - 1)
+	for i := hash & mask; ; i = (i + 1) & mask {
+		if s := &m.slots[i]; s.hash == 0 || (s.hash == hash && bytes.Equal(m.at(s.place).key(), key)) {
+			return s
+		}
+	}
+}
+
+// get gives a key's entry, which is valid until the next put.
+func (m *memtable) get(key []byte) (_ Entry, known bool) {
+	s := m.find(key, m.hash(key))
+	if s.hash == 0 {
+		return Entry{}, false
+	}
+	return m.at(s.place).value(), true
+}
+
+func (m *memtable) put(key []byte, value Entry) {
+	if m.count*4 >= len(m.slots)*3 {
+		m.grow()
+	}
+	hash := m.hash(key)
+	s := m.find(key, hash)
+	if s.hash == 0 {
+		s.hash, s.place = hash, m.allocate(key, len(value.Row))
+		m.count++
+	} else if int(m.at(s.place).field(atRoom)) < len(value.Row) {
+		s.place = m.allocate(key, len(value.Row)+len(value.Row)/8) // a row that grew once will again
+	}
+	e, length := m.at(s.place), uint32(len(value.Row))
+	if value.Row == nil {
+		length = deleted
+	}
+	binary.LittleEndian.PutUint64(e[atNumber:], value.Ref.Number)
+	binary.LittleEndian.PutUint32(e[atPartition:], value.Ref.Partition)
+	binary.LittleEndian.PutUint32(e[atRowLength:], length)
+	copy(e[headerBytes+len(key):], value.Row)
+}
+
+func (m *memtable) allocate(key []byte, room int) (place uint32) {
+	size := (headerBytes + len(key) + room + word - 1) &^ (word - 1)
+	last := len(m.chunks) - 1
+	if last < 0 || len(m.chunks[last])+size > cap(m.chunks[last]) {
+		// Chunks start small, for the sake of small tables. A row above the usual size gets its own.
+		capacity := max(size, int(min(m.bytes+1024, chunkBytes)))
+		m.chunks, last = append(m.chunks, make([]byte, 0, capacity)), last+1
+		m.bytes += int64(capacity)
+	}
+	start := len(m.chunks[last])
+	m.chunks[last] = m.chunks[last][:start+size]
+	e := m.chunks[last][start:]
+	binary.LittleEndian.PutUint32(e[atKeyLength:], uint32(len(key)))
+	binary.LittleEndian.PutUint32(e[atRoom:], uint32(size-headerBytes-len(key)))
+	copy(e[headerBytes:], key)
+	return uint32(last<<offsetBits | start/word)
+}
+
+func (m *memtable) grow() {
+	old := m.slots
+	m.slots = make([]slot, 2*len(old))
+	mask := uint32(len(m.slots) - 1)
+	for _, s := range old {
+		if s.hash != 0 {
+			i := s.hash & mask
+			for m.slots[i].hash != 0 {
+				i = (i + 1) & mask
+			}
+			m.slots[i] = s
+		}
+	}
+}
+
+// places yields the place of every entry, in no order.
+func (m *memtable) places() iter.Seq[uint32] {
+	return func(yield func(uint32) bool) {
+		for _, s := range m.slots {
+			if s.hash != 0 && !yield(s.place) {
+				return
+			}
+		}
+	}
+}

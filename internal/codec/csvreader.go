@@ -1,0 +1,159 @@
+package codec
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/frazildb/frazil/internal/fault"
+)
+
+// A csvReader splits RFC 4180 records. encoding/csv would not do: it cannot tell "" from an empty field, which is
+// the empty string from null, and it rewrites CRLF inside quotes.
+type csvReader struct {
+	lines     *bufio.Scanner
+	delimiter byte
+	null      string
+	limit     int64
+
+	line   int // the number of the line in whole
+	whole  []byte
+	text   []byte
+	fields []csvField
+}
+
+type csvField struct {
+	start, end      int // in text
+	line, character int
+	quoted          bool
+}
+
+func newCSVReader(r io.Reader, options Options) (*csvReader, error) {
+	c := &csvReader{lines: bufio.NewScanner(r), delimiter: ',', null: options.Null, limit: options.piece(), text: []byte{}}
+	switch d := options.Delimiter; {
+	case d == "tab" || d == `\t`:
+		c.delimiter = '\t'
+	case len(d) == 1 && !strings.Contains("\"\r\n", d):
+		c.delimiter = d[0]
+	case d != "":
+		return nil, fault.Invalid.New("the delimiter %q is not one ASCII character, or the word tab", d)
+	}
+	c.lines.Buffer(make([]byte, 16<<10), int(c.limit)+1)
+	c.lines.Split(splitAfterLine)
+	return c, nil
+}
+
+// splitAfterLine ends a token after LF, CRLF or a lone CR.
+func splitAfterLine(data []byte, atEOF bool) (int, []byte, error) {
+	end := slices.IndexFunc(data, func(c byte) bool { return c == '\n' || c == '\r' }) + 1
+	switch {
+	case end == 0 || (end == len(data) && data[end-1] == '\r'):
+		if !atEOF || len(data) == 0 {
+			return 0, nil, nil
+		}
+		end = len(data)
+	case data[end-1] == '\r' && data[end] == '\n':
+		end++
+	}
+	return end, data[:end], nil
+}
+
+func (c *csvReader) nextLine() ([]byte, error) {
+	more := c.lines.Scan()
+	c.line++
+	// A scanner hands over the unfinished last line even when its reader has failed.
+	if err := c.lines.Err(); err != nil {
+		return nil, &fault.Input{Line: c.line, Cause: readFailure(err)}
+	}
+	if !more {
+		return nil, io.EOF
+	}
+	c.whole = c.lines.Bytes()
+	return c.whole, nil
+}
+
+// next reads the next record that holds anything, or returns io.EOF.
+func (c *csvReader) next() error {
+	for {
+		if err := c.readRecord(); err != nil {
+			return err
+		}
+		if len(bytes.TrimSpace(c.text)) > 0 || c.fields[0].quoted {
+			return nil
+		}
+	}
+}
+
+func (c *csvReader) readRecord() error {
+	rest, err := c.nextLine()
+	if err != nil {
+		return err
+	}
+	c.text, c.fields = c.text[:0], c.fields[:0]
+	for {
+		f := csvField{start: len(c.text), line: c.line, character: len(c.whole) - len(rest) + 1}
+		if f.quoted = len(rest) > 0 && rest[0] == '"'; f.quoted {
+			if rest, err = c.readQuoted(rest[1:], f); err != nil {
+				return err
+			}
+		} else {
+			end := bytes.IndexByte(rest, c.delimiter)
+			if end < 0 {
+				end = len(bytes.TrimRight(rest, "\r\n"))
+			}
+			c.text, rest = append(c.text, rest[:end]...), rest[end:]
+		}
+		f.end = len(c.text)
+		c.fields = append(c.fields, f)
+		switch {
+		case len(c.fields) > maxCSVFields:
+			return f.fail("", errors.New("the line has too many fields"))
+		case len(rest) == 0 || rest[0] == '\r' || rest[0] == '\n':
+			return nil
+		case rest[0] != c.delimiter:
+			return f.fail("", errors.New(`text follows a closing quote: inside quotes, write a quote as "", or else name the delimiter`))
+		}
+		rest = rest[1:]
+	}
+}
+
+const maxCSVFields = 1 << 16
+
+// readQuoted reads a field from after its opening quote, and returns what follows the closing one.
+func (c *csvReader) readQuoted(rest []byte, f csvField) (_ []byte, err error) {
+	for {
+		before, after, found := bytes.Cut(rest, []byte{'"'})
+		c.text = append(c.text, before...)
+		switch {
+		case !found:
+			if rest, err = c.nextLine(); errors.Is(err, io.EOF) || int64(len(c.text)) > c.limit {
+				return nil, f.fail("", errors.New("this quote is never closed, or the input is cut off"))
+			} else if err != nil {
+				return nil, err
+			}
+		case len(after) > 0 && after[0] == '"':
+			c.text, rest = append(c.text, '"'), after[1:]
+		default:
+			return after, nil
+		}
+	}
+}
+
+// field gives a field of the record, or nil if it is null. Quotes keep a field from being null.
+func (c *csvReader) field(i int) []byte {
+	f := c.fields[i]
+	text := c.text[f.start:f.end]
+	if !f.quoted && c.spellsNull(text) {
+		return nil
+	}
+	return text
+}
+
+func (c *csvReader) spellsNull(text []byte) bool { return len(text) == 0 || string(text) == c.null }
+
+func (f csvField) fail(column string, cause error) *fault.Input {
+	return &fault.Input{Line: f.line, Character: f.character, Column: column, Cause: cause}
+}

@@ -1,0 +1,239 @@
+// Package commit turns a table's flushes into snapshots.
+//
+// Invariants:
+//
+//  1. A snapshot and the offsets that it reaches enter the catalog in one step, after every file it names is durable.
+//  2. The committer's view of the head changes only when the catalog has accepted a commit. A failed round leaves its
+//     flushes with their writers, and the next round commits those same flushes.
+//  3. Nothing else adds snapshots to a streaming table, so the head that the committer remembers is the head.
+//
+// A round asks every bucket for a flush at once, writes the deletes, the manifests and their list, and commits. Rounds
+// start an interval apart while there are writes, and not at all while there are none.
+package commit
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"runtime"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/frazildb/frazil/catalog"
+	"github.com/frazildb/frazil/internal/definition"
+	"github.com/frazildb/frazil/internal/fault"
+	"github.com/frazildb/frazil/internal/lake"
+)
+
+// patience is how often a waiting committer asks whether it is urgent, and retryAfter its pause after a failure.
+const (
+	patience   = 200 * time.Millisecond
+	retryAfter = time.Second
+)
+
+// A Source is a bucket's writer.
+type Source interface {
+	// Flush gives the bucket's uncommitted changes, and the same ones again until Committed is called.
+	Flush(context.Context) (*lake.Flush, error)
+	Committed(context.Context)
+}
+
+// Config is what a committer works with.
+type Config struct {
+	Catalog  *catalog.Catalog
+	Lake     *lake.Table
+	Sources  []Source
+	Dirty    <-chan struct{} // signalled when a source has something new
+	Urgent   func() bool     // whether to commit before the interval is over
+	Settings func() definition.Settings
+	Logger   *slog.Logger
+}
+
+// Status is the committer's latest result. It is never changed.
+type Status struct {
+	Table          *catalog.Table
+	Manifests      lake.Manifests
+	Err            error // of the latest round
+	Took, Interval time.Duration
+	superseded     chan struct{}
+}
+
+// A Committer commits for one table.
+type Committer struct {
+	Config
+
+	round sync.Mutex // held throughout a round
+	head  *head
+	began time.Time // the latest round
+
+	mu     sync.Mutex
+	status *Status
+}
+
+// New makes a committer for a table whose current snapshot has the given manifests.
+func New(ctx context.Context, config Config, table *catalog.Table, manifests lake.Manifests) (*Committer, error) {
+	head, err := newHead(ctx, config.Lake, table.Metadata, manifests)
+	status := &Status{Table: table, Manifests: manifests, superseded: make(chan struct{})}
+	return &Committer{Config: config, head: head, status: status}, err
+}
+
+// Run commits until ctx ends, or until the catalog refuses a commit, after which the table must be opened again.
+func (c *Committer) Run(ctx context.Context) error {
+	var began time.Time
+	for failed := false; ; {
+		if !failed {
+			select {
+			case <-c.Dirty:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+		if err := c.pause(ctx, began, failed); err != nil {
+			return err
+		}
+		began = time.Now()
+		err := c.Flush(ctx)
+		if errors.Is(err, fault.Conflict) || errors.Is(err, fault.NoTable) {
+			return err
+		}
+		failed = err != nil
+	}
+}
+
+// pause waits until the next round is due.
+func (c *Committer) pause(ctx context.Context, began time.Time, failed bool) error {
+	for {
+		interval := c.Settings().CommitInterval
+		if failed {
+			interval = retryAfter
+		} else if c.Urgent() {
+			interval = min(interval, patience)
+		}
+		left := interval - time.Since(began)
+		if left <= 0 {
+			return ctx.Err()
+		}
+		select {
+		case <-time.After(min(left, patience)):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// Flush returns once the lake holds every write that was acknowledged before the call.
+func (c *Committer) Flush(ctx context.Context) error {
+	return c.FlushThen(ctx, func(*Status) error { return nil })
+}
+
+// FlushThen flushes, and calls then before any other round can start.
+func (c *Committer) FlushThen(ctx context.Context, then func(*Status) error) error {
+	c.round.Lock()
+	defer c.round.Unlock()
+	if c.Status().Err != nil { // the failed round's flushes come first
+		if err := c.runRound(ctx); err != nil {
+			return err
+		}
+	}
+	if err := c.runRound(ctx); err != nil {
+		return err
+	}
+	return then(c.Status())
+}
+
+func (c *Committer) runRound(ctx context.Context) error {
+	began, before := time.Now(), c.Status()
+	after := *before
+	table, err := c.commit(ctx, before.Table)
+	if after.Err = err; err == nil && table.Version != before.Table.Version {
+		if after.Took = time.Since(began); !c.began.IsZero() {
+			after.Interval = began.Sub(c.began)
+		}
+		c.began = began
+	}
+	switch {
+	case err == nil:
+		after.Table, after.Manifests = table, c.head.manifests
+		if before.Err != nil {
+			c.Logger.Info("commits succeed again")
+		}
+	case before.Err == nil && ctx.Err() == nil:
+		c.Logger.Error("a commit failed and will be tried again; its rows are safe in the log", "error", err)
+	}
+	after.superseded = make(chan struct{})
+	c.mu.Lock()
+	c.status = &after
+	c.mu.Unlock()
+	close(before.superseded)
+	return err
+}
+
+func (c *Committer) commit(ctx context.Context, table *catalog.Table) (*catalog.Table, error) {
+	flushes, err := c.gather(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if len(flushes) > 0 {
+		next, err := c.head.prepare(ctx, table.Metadata, flushes)
+		if err != nil {
+			return nil, err
+		}
+		if table, err = c.Catalog.CommitFlushes(ctx, table.Record, flushes, next.commit(c.Settings().KeepSnapshots)); err != nil {
+			return nil, err
+		}
+		c.head.advance(next)
+	}
+	for _, source := range c.Sources {
+		source.Committed(ctx)
+	}
+	return table, nil
+}
+
+// gather gives the flushes that cover any of the log.
+func (c *Committer) gather(ctx context.Context) (flushes []*lake.Flush, _ error) {
+	all := make([]*lake.Flush, len(c.Sources))
+	var group errgroup.Group
+	group.SetLimit(4 * runtime.GOMAXPROCS(0))
+	for i, source := range c.Sources {
+		group.Go(func() (err error) {
+			all[i], err = source.Flush(ctx)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	for _, f := range all {
+		if f.To != f.From {
+			flushes = append(flushes, f)
+		}
+	}
+	return flushes, nil
+}
+
+// Status gives the latest round's result.
+func (c *Committer) Status() *Status {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.status
+}
+
+// Await returns once the lake holds a bucket's log up to a sequence, or a round has failed.
+func (c *Committer) Await(ctx context.Context, bucket int, sequence uint64) error {
+	for {
+		status := c.Status()
+		switch {
+		case status.Table.Log.Buckets[bucket].Offset >= sequence:
+			return nil
+		case status.Err != nil:
+			return status.Err
+		}
+		select {
+		case <-status.superseded:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}

@@ -1,0 +1,55 @@
+package definition
+
+import (
+	icetable "github.com/apache/iceberg-go/table"
+
+	"github.com/frazildb/frazil/catalog"
+	"github.com/frazildb/frazil/internal/fault"
+)
+
+// CheckUpdates refuses what an engine may not do to a streaming table. It may set properties, tag and expire snapshots.
+func CheckUpdates(updates icetable.Updates, table catalog.Record) error {
+	for _, u := range updates {
+		switch u.Action() {
+		case icetable.UpdateAddSnapshot:
+			return fault.Invalid.New("%s is a streaming table, whose snapshots only Frazil writes: send the rows to POST /api/v1/tables/%[1]s/rows", table.Name)
+		case icetable.UpdateAddSchema, icetable.UpdateSetCurrentSchema, icetable.UpdateAddSpec, icetable.UpdateSetDefaultSpec,
+			icetable.UpdateSetLocation, icetable.UpdateUpgradeFormatVersion, icetable.UpdateAddEncryptionKey:
+			return fault.Invalid.New("%s is a streaming table, which does not take the update %s: create a new table, and load the rows into it", table.Name, u.Action())
+		}
+	}
+	return nil
+}
+
+// CheckCommit refuses the result of an engine's commit if it changes what kind of table this is, or its rows.
+func CheckCommit(before *catalog.Table, after icetable.Metadata) error {
+	was, is := before.Metadata.Properties(), after.Properties()
+	if before.Log == nil {
+		if IsStreaming(is) {
+			return ErrPlain(before.Name.String())
+		}
+		return nil
+	}
+	for _, name := range defining() {
+		if was[name] != is[name] {
+			return fault.Invalid.New("%s is fixed when a table is created", name)
+		}
+	}
+	if head(before.Metadata) != head(after) {
+		return fault.Invalid.New("%s is a streaming table, whose branch main only Frazil moves: write the old rows again instead", before.Name)
+	}
+	_, err := ParseSettings(is)
+	return err
+}
+
+// ErrPlain explains that a plain table cannot take Frazil's properties.
+func ErrPlain(table string) error {
+	return fault.Invalid.New("%s cannot become a streaming table in this way: create an empty one with the frazil.* properties, and send it the rows", table)
+}
+
+func head(metadata icetable.Metadata) int64 {
+	if s := metadata.CurrentSnapshot(); s != nil {
+		return s.SnapshotID
+	}
+	return 0
+}

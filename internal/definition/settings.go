@@ -1,0 +1,157 @@
+// Package definition translates between a streaming table as users define it and as Iceberg stores it.
+package definition
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/frazildb/frazil/internal/fault"
+	"github.com/frazildb/frazil/internal/ident"
+)
+
+const prefix = "frazil."
+
+// The properties that define a table, and never change.
+const (
+	PrimaryKey = prefix + "primary-key"
+	Buckets    = prefix + "buckets"
+	BucketKey  = prefix + "bucket-key"
+	Merge      = prefix + "merge"
+)
+
+// The properties that may change at any time.
+const (
+	CommitInterval = prefix + "commit-interval"
+	KeepSnapshots  = prefix + "snapshots.keep"
+	JSONFeed       = prefix + "changelog.json"
+)
+
+// The values of Merge.
+const (
+	Upsert = "upsert"
+	Append = "append"
+)
+
+const (
+	defaultBuckets = 4
+	maxBuckets     = 1024
+)
+
+// Settings are a streaming table's properties, parsed.
+type Settings struct {
+	Key            []string
+	BucketKey      string
+	Buckets        int
+	Merge          string
+	CommitInterval time.Duration
+	KeepSnapshots  int
+	JSONFeed       bool
+}
+
+// IsStreaming reports whether properties ask for a streaming table.
+func IsStreaming(properties map[string]string) bool {
+	for name := range properties {
+		if strings.HasPrefix(name, prefix) {
+			return true
+		}
+	}
+	return false
+}
+
+// ParseSettings reads a streaming table's properties, and fills in the defaults.
+func ParseSettings(properties map[string]string) (Settings, error) {
+	s := Settings{Buckets: defaultBuckets, Merge: Upsert, CommitInterval: time.Second, KeepSnapshots: 120}
+	for _, name := range slices.Sorted(maps.Keys(properties)) {
+		if err := s.set(name, properties[name]); err != nil {
+			return s, fault.Invalid.New("%s is %q: %w", name, properties[name], err)
+		}
+	}
+	if s.BucketKey == "" && len(s.Key) > 0 {
+		s.BucketKey = s.Key[0]
+	}
+	switch {
+	case s.Merge == Append && (len(s.Key) > 0 || s.BucketKey != ""):
+		return s, fault.Invalid.New("an append table keeps every row, so it takes no primary key or bucket key")
+	case s.Merge != Append && len(s.Key) == 0:
+		return s, fault.Invalid.New(`a streaming table needs a primary key (%s), or else the merge "append" (%s)`, PrimaryKey, Merge)
+	case s.Merge != Append && !slices.Contains(s.Key, s.BucketKey):
+		return s, fault.Invalid.New("the bucket key %q must be one of the primary key's columns", s.BucketKey)
+	}
+	return s, nil
+}
+
+func (s *Settings) set(name, value string) (err error) {
+	switch name {
+	case PrimaryKey:
+		s.Key, err = splitNames(value)
+	case BucketKey:
+		s.BucketKey = value
+	case Buckets:
+		s.Buckets, err = parseCount(value, maxBuckets)
+	case Merge:
+		if s.Merge = value; value != Upsert && value != Append {
+			err = fmt.Errorf("it must be %s or %s", Upsert, Append)
+		}
+	case CommitInterval:
+		if s.CommitInterval, err = time.ParseDuration(value); err != nil || s.CommitInterval < time.Millisecond {
+			err = fmt.Errorf("it must be a time such as 1s or 250ms, and at least %s", time.Millisecond)
+		}
+	case KeepSnapshots:
+		s.KeepSnapshots, err = parseCount(value, 100_000)
+	case JSONFeed:
+		if s.JSONFeed, err = strconv.ParseBool(value); err != nil {
+			err = fmt.Errorf("it must be %t or %t", true, false)
+		}
+	default:
+		if strings.HasPrefix(name, prefix) {
+			err = fmt.Errorf("there is no such property; there are %s",
+				strings.Join([]string{PrimaryKey, Buckets, BucketKey, Merge, CommitInterval, KeepSnapshots, JSONFeed}, ", "))
+		}
+	}
+	return err
+}
+
+func parseCount(value string, most int) (int, error) {
+	n, err := strconv.Atoi(value)
+	if err != nil || n < 1 || n > most {
+		return 0, fmt.Errorf("it must be a number from 1 to %d", most)
+	}
+	return n, nil
+}
+
+// splitNames reads names between commas, any of which may be in double quotes or backticks.
+func splitNames(text string) (names []string, _ error) {
+	for rest, more := text, true; more; {
+		var name string
+		if rest = strings.TrimSpace(rest); strings.IndexAny(rest, "\"`") == 0 {
+			var closed bool
+			name, rest, closed = ident.Unquote(rest)
+			if rest, more = strings.CutPrefix(strings.TrimSpace(rest), ","); !closed || (!more && rest != "") {
+				return nil, fmt.Errorf("the quotes in %s do not match", text)
+			}
+		} else {
+			name, rest, more = strings.Cut(rest, ",")
+			name = strings.TrimSpace(name)
+		}
+		if name == "" || slices.Contains(names, name) {
+			return nil, fmt.Errorf("the name %q is empty or appears twice", name)
+		}
+		names = append(names, name)
+	}
+	return names, nil
+}
+
+// joinNames writes what splitNames reads.
+func joinNames(names ...string) string {
+	quoted := slices.Clone(names)
+	for i, name := range names {
+		if strings.ContainsAny(name, ",\"`()") || name != strings.TrimSpace(name) {
+			quoted[i] = `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
+		}
+	}
+	return strings.Join(quoted, ",")
+}

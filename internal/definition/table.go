@@ -1,0 +1,161 @@
+package definition
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/apache/iceberg-go"
+	icetable "github.com/apache/iceberg-go/table"
+
+	"github.com/frazildb/frazil/api"
+	"github.com/frazildb/frazil/catalog"
+	"github.com/frazildb/frazil/internal/fault"
+	"github.com/frazildb/frazil/internal/row"
+)
+
+// Propose restates a definition as an engine's CREATE TABLE would send it.
+func Propose(d api.TableDefinition, limits Limits) (p catalog.Proposal, err error) {
+	if p.Schema, err = ParseColumns(d.Columns, limits); err != nil {
+		return p, err
+	}
+	if err := limits.checkColumns(p.Schema.Fields()); err != nil {
+		return p, err
+	}
+	fields, err := parsePartitioning(d.PartitionBy, p.Schema)
+	if err != nil {
+		return p, err
+	}
+	p.Spec, p.Order, p.Properties = iceberg.NewPartitionSpec(fields...), icetable.UnsortedSortOrder, iceberg.Properties{Merge: Upsert}
+	maps.Copy(p.Properties, d.Properties)
+	for name, value := range map[string]string{
+		PrimaryKey: joinNames(d.PrimaryKey...), BucketKey: d.BucketKey, Merge: d.Merge,
+		Buckets: unlessZero(d.Buckets), icetable.PropertyFormatVersion: unlessZero(d.FormatVersion),
+	} {
+		if given, twice := d.Properties[name]; twice && value != "" && value != given {
+			return p, fault.Invalid.New("the property %s is %q, and the definition says %q", name, given, value)
+		} else if value != "" {
+			p.Properties[name] = value
+		}
+	}
+	return p, nil
+}
+
+func unlessZero(n int) string {
+	if n == 0 {
+		return ""
+	}
+	return strconv.Itoa(n)
+}
+
+// Complete checks a proposed streaming table, and adds what follows from its properties: required key columns, the
+// bucket partition field, and every default that must not shift under it later.
+func Complete(p catalog.Proposal, limits Limits) (catalog.Proposal, error) {
+	p.Properties = maps.Clone(p.Properties)
+	s, err := ParseSettings(p.Properties)
+	if err != nil {
+		return p, err
+	}
+	if version := p.Properties.Get(icetable.PropertyFormatVersion, "2"); version != "2" && version != "3" {
+		return p, fault.Invalid.New("a streaming table has format version 2 or 3, not %s", version)
+	}
+	if err := limits.checkColumns(p.Schema.Fields()); err != nil {
+		return p, err
+	}
+	if s.Merge != Append {
+		if p.Schema, err = withKey(p.Schema, s.Key); err != nil {
+			return p, err
+		}
+		if err := addBuckets(&p, &s); err != nil {
+			return p, err
+		}
+		p.Properties[PrimaryKey], p.Properties[BucketKey] = joinNames(s.Key...), s.BucketKey
+	}
+	p.Properties[Merge], p.Properties[Buckets] = s.Merge, strconv.Itoa(s.Buckets)
+	// At a commit a second, Iceberg's default of 100 would only swell the metadata.
+	p.Properties[icetable.MetadataPreviousVersionsMaxKey] = p.Properties.Get(icetable.MetadataPreviousVersionsMaxKey, "10")
+	return p, nil
+}
+
+func withKey(schema *iceberg.Schema, key []string) (*iceberg.Schema, error) {
+	fields := schema.Fields()
+	var ids []int
+	for _, name := range key {
+		i := slices.IndexFunc(fields, func(f iceberg.NestedField) bool { return f.Name == name })
+		if i < 0 {
+			return nil, &fault.Input{Column: name, Cause: errors.New("the primary key names it, and the table has no such column")}
+		}
+		switch fields[i].Type.(type) {
+		case iceberg.NestedType, iceberg.Float32Type, iceberg.Float64Type:
+			return nil, &fault.Input{Column: name, Cause: errors.New("a key column cannot be a float, a double or nested")}
+		}
+		fields[i].Required, ids = true, append(ids, fields[i].ID)
+	}
+	return iceberg.NewSchemaWithIdentifiers(schema.ID, ids, fields...), nil
+}
+
+// addBuckets gives the spec its bucket field. One that the user wrote for the bucket key serves, and sets the count.
+func addBuckets(p *catalog.Proposal, s *Settings) error {
+	hashable := func(name string) bool {
+		f, _ := p.Schema.FindFieldByName(name)
+		return iceberg.BucketTransform{NumBuckets: 1}.CanTransform(f.Type)
+	}
+	if i := slices.IndexFunc(s.Key, hashable); i >= 0 && p.Properties[BucketKey] == "" {
+		s.BucketKey = s.Key[i]
+	}
+	if !hashable(s.BucketKey) {
+		return &fault.Input{Column: s.BucketKey, Cause: errors.New("a boolean cannot be the bucket key, as Iceberg has no hash for it")}
+	}
+	source, _ := p.Schema.FindFieldByName(s.BucketKey)
+	var fields []iceberg.PartitionField
+	for _, f := range p.Spec.Fields() {
+		if given, ok := f.Transform.(iceberg.BucketTransform); ok && f.SourceID() == source.ID {
+			if (p.Properties[Buckets] != "" && given.NumBuckets != s.Buckets) || given.NumBuckets > maxBuckets {
+				return fault.Invalid.New("the table is partitioned by its own buckets of %q, of which it has at most %d: leave bucket(%d, %[1]s) out, and set buckets",
+					s.BucketKey, maxBuckets, given.NumBuckets)
+			}
+			s.Buckets, p.Properties[Buckets] = given.NumBuckets, strconv.Itoa(given.NumBuckets)
+			continue
+		}
+		f.FieldID = iceberg.PartitionDataIDStart + len(fields)
+		fields = append(fields, f)
+	}
+	p.Spec = iceberg.NewPartitionSpec(addPartitionField(fields, p.Schema, source.ID, iceberg.BucketTransform{NumBuckets: s.Buckets})...)
+	return nil
+}
+
+// Compile reads a streaming table's metadata.
+func Compile(metadata icetable.Metadata) (Settings, *row.Schema, error) {
+	s, err := ParseSettings(metadata.Properties())
+	if err != nil {
+		return s, nil, err
+	}
+	schema, err := row.NewSchema(metadata.CurrentSchema(), metadata.PartitionSpec(), s.Key, s.BucketKey, s.Buckets)
+	if err != nil {
+		return s, nil, fault.Invalid.New("%w", err)
+	}
+	return s, schema, nil
+}
+
+// Describe gives the definition that would create a table like this one.
+func Describe(t *catalog.Table, s Settings) (api.TableDefinition, error) {
+	schema, properties := t.Metadata.CurrentSchema(), maps.Clone(t.Metadata.Properties())
+	for _, name := range defining() {
+		delete(properties, name)
+	}
+	columns, err := Columns(schema.Fields())
+	return api.TableDefinition{
+		Name:          t.Name.String(),
+		Columns:       columns,
+		PrimaryKey:    s.Key,
+		PartitionBy:   partitioning(t.Metadata.PartitionSpec(), schema, s.BucketKey),
+		Buckets:       s.Buckets,
+		BucketKey:     s.BucketKey,
+		Merge:         s.Merge,
+		FormatVersion: t.Metadata.Version(),
+		Properties:    properties,
+	}, err
+}
+
+func defining() []string { return []string{PrimaryKey, Buckets, BucketKey, Merge} }

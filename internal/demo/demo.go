@@ -1,0 +1,135 @@
+// Package demo keeps a small shop's orders changing, for a first look at Frazil.
+package demo
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/frazildb/frazil/api"
+	"github.com/frazildb/frazil/client"
+	"github.com/frazildb/frazil/internal/definition"
+)
+
+const (
+	table = "shop.orders"
+	// The workload touches only these ids, and so leaves the user's own rows alone.
+	firstID, orders = 1000, 2000
+	tick            = 100 * time.Millisecond
+	ordersEachTick  = 10
+)
+
+// Prepare creates the table if it is missing, and puts its first orders in the lake.
+func Prepare(ctx context.Context, c *client.Client) error {
+	_, err := c.Table(table).Describe(ctx)
+	if client.IsNotFound(err) {
+		_, err = c.CreateTable(ctx, api.TableDefinition{
+			Name: table,
+			Columns: []api.Column{
+				{Name: "id", Type: api.Primitive("long")},
+				{Name: "status", Type: api.Primitive("string")},
+				{Name: "region", Type: api.Primitive("string")},
+				{Name: "total", Type: api.Primitive("decimal(12,2)")},
+				{Name: "at", Type: api.Primitive("timestamptz")},
+			},
+			PrimaryKey: []string{"id"},
+			Properties: map[string]string{definition.JSONFeed: "true"},
+		})
+	}
+	if err != nil {
+		return err
+	}
+	var rows []any
+	for id := range orders {
+		rows = append(rows, newOrder(firstID+id))
+	}
+	if _, err := c.Table(table).Upsert(ctx, rows...); err != nil {
+		return err
+	}
+	_, err = c.Table(table).Flush(ctx)
+	return err
+}
+
+type order struct {
+	Op     string    `json:"_op,omitempty"`
+	ID     int       `json:"id"`
+	Status string    `json:"status"`
+	Region string    `json:"region"`
+	Total  string    `json:"total"`
+	At     time.Time `json:"at"`
+}
+
+func newOrder(id int) order {
+	return order{
+		ID:     id,
+		Status: "placed",
+		Region: []string{"north", "east", "south", "west"}[rand.N(4)],
+		Total:  fmt.Sprintf("%d.%02d", 5+rand.N(200), rand.N(100)),
+		At:     now(),
+	}
+}
+
+func now() time.Time { return time.Now().UTC().Truncate(time.Millisecond) }
+
+// Run moves random orders on, deletes those that were delivered, and places them again, until ctx ends.
+func Run(ctx context.Context, c *client.Client) error {
+	stages := []string{"placed", "paid", "shipped", "delivered"}
+	open := make(map[int]order)
+	for ticks := time.Tick(tick); ; {
+		var rows []any
+		for range ordersEachTick {
+			id := firstID + rand.N(orders)
+			o, known := open[id]
+			switch stage := slices.Index(stages, o.Status); {
+			case !known || o.Op != "":
+				o = newOrder(id)
+			case stage == len(stages)-1:
+				o.Op = "delete"
+			default:
+				o.Status, o.At = stages[stage+1], now()
+			}
+			open[id], rows = o, append(rows, o)
+		}
+		if _, err := c.Table(table).Upsert(ctx, rows...); err != nil && ctx.Err() == nil {
+			return err
+		}
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// Guide gives commands to try. frazil is how to run this program from a shell.
+func Guide(server, frazil string) string {
+	flags := ""
+	if server != client.DefaultServer {
+		flags = " --server " + server
+	}
+	return strings.NewReplacer("SERVER", server, "ORDERS", server+"/api/v1/tables/"+table, "FRAZIL", frazil, " FLAGS", flags).Replace(`
+The table shop.orders takes 100 changes a second. Try these in another terminal.
+
+Write a row, change it, and look it up:
+  curl ORDERS/rows -d '{"id": 1, "status": "placed", "total": "19.90"}'
+  curl 'ORDERS/rows?wait=lake' -d '{"id": 1, "status": "paid", "total": "19.90"}'
+  curl 'ORDERS/row?key=1'
+  FRAZIL get shop.orders 1 FLAGS
+
+Watch rows change, before and after:
+  FRAZIL tail shop.orders --limit 5 FLAGS
+
+See the table, as Frazil and as an Iceberg catalog, and compare its lake, log and hot tier:
+  FRAZIL tables FLAGS
+  curl SERVER/v1/namespaces/shop/tables
+  FRAZIL check shop.orders FLAGS
+
+Print the settings that let Spark read it (or duckdb, pyiceberg, starrocks, doris):
+  FRAZIL connect spark FLAGS
+
+Press Ctrl-C to stop.
+`)
+}

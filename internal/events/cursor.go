@@ -1,0 +1,76 @@
+package events
+
+import (
+	"encoding/base64"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"slices"
+)
+
+const cursorFormat = 1
+
+// A Cursor is a place in a table's changelog. All buckets share one stream, so one sequence is the place in all.
+type Cursor struct {
+	Incarnation string
+	Sequence    uint64
+	Epoch       uint64 // of the message at Sequence, to notice a log that has reissued it; 0 if unknown
+	Row         uint64 // how many of that message's rows are read; 0 for all
+
+	// While a snapshot is being read: its id, the index of a data file, and how many of that file's rows are read.
+	Snapshot, File, Position uint64
+	// Until the log has passed them all: the sequence up to which the snapshot held each bucket of Layout.
+	Layout uint64
+	Floors []uint64
+}
+
+// AppendText appends the cursor's opaque form, which needs no escaping in URLs or JSON.
+func (c Cursor) AppendText(dst []byte) []byte {
+	raw, _ := hex.AppendDecode(append(make([]byte, 0, 64), cursorFormat), []byte(c.Incarnation)) // the catalog makes it hex
+	numbers := []uint64{c.Sequence, c.Epoch, c.Row, uint64(len(c.Floors))}
+	if len(c.Floors) > 0 {
+		numbers = append(append(numbers, c.Snapshot, c.File, c.Position, c.Layout), c.Floors...)
+	}
+	for _, n := range numbers {
+		raw = binary.AppendUvarint(raw, n)
+	}
+	return base64.RawURLEncoding.AppendEncode(dst, raw)
+}
+
+func (c Cursor) String() string { return string(c.AppendText(nil)) }
+
+var errCursor = errors.New("not a cursor of this release")
+
+// ParseCursor reads what String gives.
+func ParseCursor(text string) (Cursor, error) {
+	const incarnationEnd = 1 + 8
+	raw, err := base64.RawURLEncoding.DecodeString(text)
+	if err != nil || len(raw) < incarnationEnd || raw[0] != cursorFormat {
+		return Cursor{}, errCursor
+	}
+	var numbers []uint64
+	for rest := raw[incarnationEnd:]; len(rest) > 0; {
+		n, size := binary.Uvarint(rest)
+		if size <= 0 || n > 1<<63 {
+			return Cursor{}, errCursor
+		}
+		numbers, rest = append(numbers, n), rest[size:]
+	}
+	c := Cursor{Incarnation: hex.EncodeToString(raw[1:incarnationEnd])}
+	switch {
+	case len(numbers) > 8 && numbers[3] == uint64(len(numbers)-8):
+		c.Snapshot, c.File, c.Position, c.Layout, c.Floors = numbers[4], numbers[5], numbers[6], numbers[7], numbers[8:]
+	case len(numbers) != 4 || numbers[3] != 0:
+		return Cursor{}, errCursor
+	}
+	c.Sequence, c.Epoch, c.Row = numbers[0], numbers[1], numbers[2]
+	return c, nil
+}
+
+// covered reports whether the snapshot that the reader began with held a message already.
+func (c *Cursor) covered(layout, bucket int, sequence uint64) bool {
+	if len(c.Floors) > 0 && sequence > slices.Max(c.Floors) {
+		c.Layout, c.Floors = 0, nil
+	}
+	return uint64(layout) == c.Layout && bucket < len(c.Floors) && sequence <= c.Floors[bucket]
+}

@@ -1,0 +1,122 @@
+// Package events reads a table's changes as events with cursors: from its log, and before that from a snapshot.
+package events
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/frazildb/frazil/catalog"
+	"github.com/frazildb/frazil/changelog"
+	"github.com/frazildb/frazil/internal/fault"
+	"github.com/frazildb/frazil/internal/lake"
+	"github.com/frazildb/frazil/internal/row"
+)
+
+// An Event is one change to a row. Before is nil in an insert, and After in a delete.
+type Event struct {
+	Before, After []byte
+	Cursor        Cursor // just after the event
+	Time          time.Time
+	Bucket        int
+	Snapshot      bool // a row that the snapshot held, and not a change
+}
+
+// A Sink takes events.
+type Sink interface {
+	// Event takes an event that is valid during the call.
+	Event(*Event) error
+	// Idle is called whenever a follower has caught up, and every few seconds while nothing happens.
+	Idle() error
+}
+
+// A Source is one table's log and lake.
+type Source struct {
+	Schema *row.Schema
+	Log    *changelog.Log
+	Lake   *lake.Table
+	Load   func(context.Context) (*catalog.Table, error)
+}
+
+// Options narrow a read.
+type Options struct {
+	Follow  bool  // wait for new events, and do not end at the head
+	Buckets []int // empty for all
+}
+
+func (o Options) wants(bucket int) bool {
+	return len(o.Buckets) == 0 || slices.Contains(o.Buckets, bucket)
+}
+
+func gone(format string, args ...any) error {
+	return fault.Gone.New(format+": start again with from=snapshot", args...)
+}
+
+// Read gives a sink the events after a cursor, in order for each key.
+func (s *Source) Read(ctx context.Context, from Cursor, options Options, sink Sink) error {
+	state, err := s.Log.State(ctx)
+	if err == nil && from.Snapshot != 0 {
+		err = s.readSnapshot(ctx, from, options, sink)
+		from.Snapshot, from.File, from.Position = 0, 0, 0
+	}
+	if err == nil {
+		err = s.readLog(ctx, from, state.LastSeq, options, sink)
+	}
+	if errors.Is(err, changelog.ErrGap) {
+		return gone("%w", err)
+	}
+	return err
+}
+
+func (s *Source) readLog(ctx context.Context, at Cursor, head uint64, options Options, sink Sink) error {
+	skip := at.Row
+	if skip > 0 {
+		at.Sequence--
+	}
+	reader := s.Log.Read(0, changelog.All, at.Sequence)
+	defer reader.Close()
+	for options.Follow || at.Sequence < head {
+		m, err := reader.Next(ctx)
+		if errors.Is(err, io.EOF) {
+			if err = sink.Idle(); err == nil {
+				err = reader.Wait(ctx)
+			}
+		} else if err == nil {
+			at.Sequence, at.Epoch = m.Sequence, m.Epoch
+			if !at.covered(m.Layout, m.Bucket, m.Sequence) && options.wants(m.Bucket) {
+				err = s.readMessage(m, at, skip, sink)
+			}
+			skip = 0
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readMessage pairs a message's rows into events, leaving out its first skip rows.
+func (s *Source) readMessage(m *changelog.Message, at Cursor, skip uint64, sink Sink) error {
+	event := Event{Cursor: at, Time: m.Time, Bucket: m.Bucket}
+	event.Cursor.Row = 0
+	var before []byte
+	return s.Schema.ReadChanges(m.Body, func(op row.Op, image []byte) error {
+		if event.Cursor.Row++; event.Cursor.Row <= skip {
+			return nil
+		}
+		switch op {
+		case row.UpdateBefore:
+			before = append(before[:0], image...)
+			return nil
+		case row.UpdateAfter:
+			event.Before, event.After = before, image
+		case row.Insert:
+			event.Before, event.After = nil, image
+		case row.Delete:
+			event.Before, event.After = image, nil
+		}
+		return sink.Event(&event)
+	})
+}

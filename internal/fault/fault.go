@@ -1,0 +1,88 @@
+// Package fault classifies errors by what the caller should do about them.
+package fault
+
+import (
+	"fmt"
+	"strings"
+	"unicode/utf8"
+)
+
+// A Kind is a class of failure. Test for one with errors.Is.
+type Kind string
+
+// The kinds of failure. An error of no kind is an internal one, with an unknown outcome.
+const (
+	Invalid          Kind = "invalid request"
+	NotFound         Kind = "not found"
+	NoNamespace      Kind = "no such namespace"
+	NoTable          Kind = "no such table"
+	Exists           Kind = "already exists"
+	NotEmpty         Kind = "not empty"
+	Conflict         Kind = "commit conflict" // certainly not committed
+	Gone             Kind = "gone"
+	TooLarge         Kind = "too large"
+	UnsupportedMedia Kind = "unsupported media type"
+	Unprocessable    Kind = "unprocessable"
+	Busy             Kind = "busy"        // nothing was applied; try again
+	Unavailable      Kind = "unavailable" // part may have been applied; try again
+	Damaged          Kind = "damaged"     // stored data is wrong, and trying again will not help
+)
+
+func (k Kind) Error() string { return string(k) }
+
+// New formats an error of this kind, as fmt.Errorf does.
+func (k Kind) New(format string, args ...any) error {
+	return &kinded{kind: k, error: fmt.Errorf(format, args...)}
+}
+
+type kinded struct {
+	error
+	kind Kind
+}
+
+func (e *kinded) Unwrap() []error { return []error{e.kind, e.error} }
+
+// Input is an error at a place in a user's input. Zero fields are unknown.
+type Input struct {
+	Line      int    // for Arrow, the row
+	Character int    // the byte within the line, from 1
+	Column    string // the table's column
+	Value     string
+	Cause     error
+}
+
+func (e *Input) Error() string {
+	var place []string
+	if e.Line > 0 {
+		place = append(place, fmt.Sprintf("line %d", e.Line))
+	}
+	if e.Character > 0 {
+		place = append(place, fmt.Sprintf("character %d", e.Character))
+	}
+	if e.Column != "" {
+		place = append(place, fmt.Sprintf("column %q", e.Column))
+	}
+	if e.Value != "" {
+		place = append(place, fmt.Sprintf("value %q", e.Value))
+	}
+	if len(place) == 0 {
+		return e.Cause.Error()
+	}
+	return strings.Join(place, ", ") + ": " + e.Cause.Error()
+}
+
+// Unwrap makes the error Invalid, unless its cause has a kind of its own.
+func (e *Input) Unwrap() []error { return []error{e.Cause, Invalid} }
+
+// Excerpt shortens a user's value for an error message.
+func Excerpt(value []byte) string {
+	const most = 80
+	if len(value) <= most {
+		return string(value)
+	}
+	end := most
+	for end > most-utf8.UTFMax && !utf8.RuneStart(value[end]) {
+		end--
+	}
+	return string(value[:end]) + "…"
+}

@@ -1,0 +1,121 @@
+// Package journal is the writing side of the changelog: its streams, the fenced append, and requests' progress.
+package journal
+
+import (
+	"context"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/frazildb/frazil/changelog"
+	"github.com/frazildb/frazil/internal/fault"
+)
+
+// callTimeout bounds a call to JetStream, which may wait behind a slow disk.
+const callTimeout = 30 * time.Second
+
+// A Journal is the JetStream account that holds every table's log.
+type Journal struct {
+	js   jetstream.JetStream
+	side jetstream.Stream
+}
+
+// Open prepares the streams that all tables share.
+func Open(ctx context.Context, conn *nats.Conn) (*Journal, error) {
+	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(callTimeout))
+	if err != nil {
+		return nil, err
+	}
+	side, err := js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
+		Name:        sideStream,
+		Description: "How far each request with an idempotency key was applied",
+		Subjects:    []string{sidePrefix + ">"},
+		MaxAge:      2 * KeepProgress,
+		AllowDirect: true,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("create the stream %s: %w", sideStream, err)
+	}
+	return &Journal{js: js, side: side}, nil
+}
+
+// JetStream gives the account, for streams that derive from the logs.
+func (j *Journal) JetStream() jetstream.JetStream { return j.js }
+
+// MaxRow is the size of the largest row. A message must hold one twice, and its schema.
+func (j *Journal) MaxRow() int { return int(j.js.Conn().MaxPayload() / 3) }
+
+// Token is a table's UUID as it stands in the names of streams and subjects.
+func Token(table uuid.UUID) string { return hex.EncodeToString(table[:]) }
+
+// Stream names a table's log.
+func Stream(table uuid.UUID) string { return "FRAZIL_LOG_" + Token(table) }
+
+// Subject is the wildcard over a table's buckets.
+func Subject(table uuid.UUID) string { return subjectPrefix(table) + ">" }
+
+func subjectPrefix(table uuid.UUID) string { return "frazil.log." + Token(table) + "." }
+
+// NoticePrefix starts the subjects on which the headers of each stored message are repeated, to wake followers.
+const NoticePrefix = "frazil.appended."
+
+// Create makes an empty log for a table, in place of any that it has.
+func (j *Journal) Create(ctx context.Context, table uuid.UUID, incarnation string) error {
+	if err := j.Delete(ctx, table); err != nil {
+		return err
+	}
+	// No limits: only Frazil knows what the lake holds, and so what may go.
+	_, err := j.js.CreateStream(ctx, jetstream.StreamConfig{
+		Name:        Stream(table),
+		Subjects:    []string{Subject(table)},
+		AllowDirect: true,
+		DenyDelete:  true,
+		RePublish:   &jetstream.RePublish{Source: Subject(table), Destination: NoticePrefix + Token(table) + ".>", HeadersOnly: true},
+		Metadata:    map[string]string{changelog.MetadataIncarnation: incarnation},
+	})
+	if err != nil {
+		return fmt.Errorf("create the stream %s: %w", Stream(table), err)
+	}
+	return nil
+}
+
+// Delete removes a table's log, if it has one.
+func (j *Journal) Delete(ctx context.Context, table uuid.UUID) error {
+	if err := j.js.DeleteStream(ctx, Stream(table)); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+		return fmt.Errorf("delete the stream %s: %w", Stream(table), err)
+	}
+	return nil
+}
+
+// ErrLost marks a log that no longer holds what it was given.
+var ErrLost = errors.New("the table's log is damaged")
+
+func lost(format string, args ...any) error {
+	return fault.Damaged.New("%w: %w", ErrLost, fmt.Errorf(format, args...))
+}
+
+// A Log is one table's log.
+type Log struct {
+	*changelog.Log
+	journal *Journal
+	table   uuid.UUID
+}
+
+// Log opens a table's log, which must be of the given incarnation.
+func (j *Journal) Log(ctx context.Context, table uuid.UUID, incarnation string) (*Log, error) {
+	log, err := changelog.Open(ctx, j.js.Conn(), Stream(table))
+	switch {
+	case errors.Is(err, jetstream.ErrStreamNotFound):
+		return nil, lost("the stream %s is gone", Stream(table))
+	case err != nil:
+		return nil, err
+	case log.Incarnation() != incarnation:
+		return nil, lost("the stream %s is not the one that the catalog knows", Stream(table))
+	}
+	return &Log{Log: log, journal: j, table: table}, nil
+}

@@ -1,0 +1,201 @@
+package lake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/compress"
+	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/metadata"
+	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+	"github.com/apache/iceberg-go"
+
+	"github.com/frazildb/frazil/internal/fault"
+	"github.com/frazildb/frazil/internal/row"
+)
+
+const (
+	rowGroupBytes = 64 << 20
+	batchBytes    = 1 << 20 // of Arrow at a time, which stays in the processor's cache
+)
+
+// NewParquetWriter starts a Parquet file with the settings of every file in the lake.
+func NewParquetWriter(w io.Writer, schema *arrow.Schema, more ...parquet.WriterProperty) (*pqarrow.FileWriter, error) {
+	properties := append([]parquet.WriterProperty{
+		parquet.WithDataPageVersion(parquet.DataPageV1),
+		parquet.WithDictionaryDefault(false),
+		parquet.WithCompression(compress.Codecs.Zstd),
+		parquet.WithCompressionLevel(1),
+		parquet.WithStoreDecimalAsInteger(true),
+		parquet.WithMaxRowGroupLength(math.MaxInt32),
+	}, more...)
+	// The wrapper hides Close: the warehouse closes its own file, after syncing it.
+	return pqarrow.NewFileWriter(schema, struct{ io.Writer }{w}, parquet.NewWriterProperties(properties...), pqarrow.DefaultWriterProps())
+}
+
+// WriteData writes rows of one partition, in order, as a durable data file.
+func (t *Table) WriteData(ctx context.Context, partition []byte, rows [][]byte) (iceberg.DataFile, error) {
+	path, stats := t.newPath("data", ".parquet"), newStatistics(t.schema.Type)
+	var footer *metadata.FileMetaData
+	size, err := t.store.Write(ctx, path, func(w io.Writer) (err error) {
+		footer, err = t.writeRows(w, rows, stats)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("write a data file: %w", err)
+	}
+	entry, err := iceberg.NewDataFileBuilder(t.spec, iceberg.EntryContentData, path, iceberg.ParquetFile,
+		t.partitionValues(partition), nil, nil, int64(len(rows)), size)
+	if err != nil {
+		return nil, err
+	}
+	if err := describeChunks(entry, footer); err != nil {
+		return nil, err
+	}
+	return stats.describe(entry).Build(), nil
+}
+
+func (t *Table) writeRows(w io.Writer, rows [][]byte, stats *statistics) (*metadata.FileMetaData, error) {
+	schema := arrow.NewSchema(t.schema.ArrowFields(), nil)
+	out, err := NewParquetWriter(w, schema, withoutFloatStatistics(t.schema.Type, nil)...)
+	if err != nil {
+		return nil, err
+	}
+	builder, groupSize := row.NewBuilder(t.schema.Type), 0
+	for i, r := range rows {
+		if builder.Append(r); builder.Size() < batchBytes && i < len(rows)-1 {
+			continue
+		}
+		if groupSize >= rowGroupBytes {
+			if err := out.NewBufferedRowGroupChecked(); err != nil {
+				return nil, err
+			}
+			groupSize = 0
+		}
+		arrays := builder.Arrays()
+		stats.add(t.schema.Fields, arrays)
+		if err := out.WriteBuffered(array.NewRecordBatch(schema, arrays, int64(builder.Len()))); err != nil {
+			return nil, err
+		}
+		groupSize += builder.Size()
+		builder.Reset()
+	}
+	if err := out.Close(); err != nil {
+		return nil, err
+	}
+	return out.FileMetadata()
+}
+
+// withoutFloatStatistics leaves floats' bounds to the manifest. Parquet's own cannot say that a NaN is present, and
+// engines that order NaN last would prune it away.
+func withoutFloatStatistics(t *row.Type, path parquet.ColumnPath) (properties []parquet.WriterProperty) {
+	for _, f := range t.Fields {
+		switch inner := path.Extend(f.Name); f.Kind {
+		case row.Float, row.Double:
+			properties = append(properties, parquet.WithStatsPath(inner, false))
+		case row.Struct:
+			properties = append(properties, withoutFloatStatistics(f.Type, inner)...)
+		}
+	}
+	return properties
+}
+
+// describeChunks gives an entry its column sizes and split offsets.
+func describeChunks(entry *iceberg.DataFileBuilder, footer *metadata.FileMetaData) error {
+	sizes, splits := make(map[int]int64), []int64{}
+	for g := range footer.NumRowGroups() {
+		group := footer.RowGroup(g)
+		for c := range group.NumColumns() {
+			chunk, err := group.ColumnChunk(c)
+			if err != nil {
+				return err
+			}
+			sizes[int(footer.Schema.Column(c).SchemaNode().FieldID())] += chunk.TotalCompressedSize()
+			switch {
+			case c == 0 && chunk.HasDictionaryPage():
+				splits = append(splits, chunk.DictionaryPageOffset())
+			case c == 0:
+				splits = append(splits, chunk.DataPageOffset())
+			}
+		}
+	}
+	entry.ColumnSizes(sizes).SplitOffsets(splits)
+	return nil
+}
+
+// ReadData visits the rows of a data file that are not in deleted, which may be nil. Each is valid during its call.
+func (t *Table) ReadData(ctx context.Context, data iceberg.DataFile, deleted *Positions, visit func(pos uint64, row []byte) error) error {
+	if deleted != nil && deleted.Cardinality() == data.Count() {
+		return nil
+	}
+	var pos uint64
+	var scratch []byte
+	return t.readParquet(ctx, data, pqarrow.ArrowReadProperties{}, func(batch arrow.RecordBatch) error {
+		rows, err := t.schema.NewScanner(batch.Columns(), nil)
+		if err != nil {
+			return damaged(data.FilePath(), err)
+		}
+		for i := range int(batch.NumRows()) {
+			if pos++; deleted != nil && deleted.Contains(pos-1) {
+				continue
+			}
+			if scratch, err = rows.Append(scratch[:0], i); err != nil {
+				return damaged(data.FilePath(), err)
+			}
+			if err := visit(pos-1, scratch); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (t *Table) readParquet(ctx context.Context, entry iceberg.DataFile, properties pqarrow.ArrowReadProperties, visit func(arrow.RecordBatch) error) error {
+	path := entry.FilePath()
+	f, err := t.store.Open(ctx, path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	source, err := file.NewParquetReader(f)
+	if err != nil {
+		return damaged(path, err)
+	}
+	properties.BatchSize = 4096
+	reader, err := pqarrow.NewFileReader(source, properties, memory.DefaultAllocator)
+	if err != nil {
+		return damaged(path, err)
+	}
+	batches, err := reader.GetRecordReader(ctx, nil, nil)
+	if err != nil {
+		return damaged(path, err)
+	}
+	defer batches.Release()
+	var rows int64
+	for batches.Next() {
+		rows += batches.RecordBatch().NumRows()
+		if err := errors.Join(ctx.Err(), visit(batches.RecordBatch())); err != nil {
+			return err
+		}
+	}
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case batches.Err() != nil:
+		return damaged(path, batches.Err())
+	case rows != entry.Count():
+		return damaged(path, fmt.Errorf("it has %d rows, and its manifest says %d", rows, entry.Count()))
+	}
+	return nil
+}
+
+func damaged(path string, cause error) error {
+	return fault.Damaged.New("the file %s is damaged (%w): restore it from a backup", path, cause)
+}

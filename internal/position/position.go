@@ -1,0 +1,106 @@
+// Package position maps the row numbers of one bucket to places in data files.
+//
+// Each version of a row takes its partition's next number. A data file owns one range of numbers and knows which
+// of them it holds, so a file can be replaced without touching the entry of any key.
+package position
+
+import (
+	"math"
+	"slices"
+	"sort"
+
+	"github.com/RoaringBitmap/roaring/v2"
+)
+
+// A Ref names one version of a row.
+type Ref struct {
+	Partition uint32
+	Number    uint64
+}
+
+// A Partition is a partition's values and the next number that it deals.
+type Partition struct {
+	Values string
+	Next   uint64
+}
+
+// A Counter deals row numbers.
+type Counter struct {
+	partitions []Partition
+	ids        map[string]uint32
+	last       uint32
+}
+
+// NewCounter continues from what Partitions gave.
+func NewCounter(partitions []Partition) *Counter {
+	c := &Counter{partitions: slices.Clone(partitions), ids: make(map[string]uint32)}
+	for id, p := range partitions {
+		c.ids[p.Values] = uint32(id)
+	}
+	return c
+}
+
+// Take deals n consecutive numbers of the partition with the given values, and returns the first.
+func (c *Counter) Take(values []byte, n uint64) Ref {
+	if len(c.partitions) == 0 || c.partitions[c.last].Values != string(values) {
+		id, known := c.ids[string(values)]
+		if !known {
+			id = uint32(len(c.partitions))
+			c.partitions = append(c.partitions, Partition{Values: string(values)})
+			c.ids[c.partitions[id].Values] = id
+		}
+		c.last = id
+	}
+	p := &c.partitions[c.last]
+	p.Next += n
+	return Ref{Partition: c.last, Number: p.Next - n}
+}
+
+// Values gives a partition's values.
+func (c *Counter) Values(partition uint32) []byte { return []byte(c.partitions[partition].Values) }
+
+// Partitions copies the counter's state.
+func (c *Counter) Partitions() []Partition { return slices.Clone(c.partitions) }
+
+// A File is a data file whose rows are in the order of their numbers. It is never changed.
+type File struct {
+	Path  string
+	First Ref
+	Rows  *roaring.Bitmap // each row's number, less First's
+}
+
+// Files is a bucket's data files, by partition and in order of their numbers.
+type Files map[uint32][]File
+
+// Add adds a file whose numbers are above all others of its partition.
+func (f Files) Add(file File) {
+	f[file.First.Partition] = append(f[file.First.Partition], file)
+}
+
+// Locate finds the file and position of a row.
+func (f Files) Locate(ref Ref) (path string, pos uint64, found bool) {
+	file, offset := f.find(ref)
+	if file == nil {
+		return "", 0, false
+	}
+	return file.Path, file.Rows.Rank(offset) - 1, true
+}
+
+// Holds reports whether any file has the row.
+func (f Files) Holds(ref Ref) bool {
+	file, _ := f.find(ref)
+	return file != nil
+}
+
+func (f Files) find(ref Ref) (_ *File, offset uint32) {
+	files := f[ref.Partition]
+	i := sort.Search(len(files), func(i int) bool { return files[i].First.Number > ref.Number }) - 1
+	if i < 0 {
+		return nil, 0
+	}
+	distance := ref.Number - files[i].First.Number
+	if distance > math.MaxUint32 || !files[i].Rows.Contains(uint32(distance)) {
+		return nil, 0
+	}
+	return &files[i], uint32(distance)
+}

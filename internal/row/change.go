@@ -1,0 +1,116 @@
+package row
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/frazildb/frazil/internal/fault"
+)
+
+// OpColumn names the column that says what a row does, in writes and in the changelog.
+const OpColumn = "_op"
+
+// An Op is what a row of the changelog means.
+type Op string
+
+// The operations. An UpdateAfter directly follows its UpdateBefore.
+const (
+	Insert       Op = "+I"
+	UpdateBefore Op = "-U"
+	UpdateAfter  Op = "+U"
+	Delete       Op = "-D"
+)
+
+// Changes builds an Arrow batch of OpColumn followed by whole rows.
+type Changes struct {
+	schema *arrow.Schema
+	ops    column
+	rows   *Builder
+}
+
+// NewChanges makes a builder for changes to rows of a type.
+func NewChanges(t *Type) *Changes {
+	op := arrow.Field{Name: OpColumn, Type: arrow.BinaryTypes.String}
+	return &Changes{
+		schema: arrow.NewSchema(slices.Insert(t.ArrowFields(), 0, op), nil),
+		ops:    newColumn(TextType()),
+		rows:   NewBuilder(t),
+	}
+}
+
+// Append adds a change.
+func (c *Changes) Append(op Op, row []byte) {
+	c.ops.append([]byte{op[0], op[1]})
+	c.rows.Append(row)
+}
+
+// Len is the number of rows.
+func (c *Changes) Len() int { return c.rows.Len() }
+
+// Size bounds the bytes of the batch's arrays.
+func (c *Changes) Size() int { return c.rows.Size() + 6*c.Len() }
+
+// Reset empties the builder and keeps its memory.
+func (c *Changes) Reset() {
+	c.ops.reset()
+	c.rows.Reset()
+}
+
+// Batch gives the changes. It shares the builder's memory until Reset.
+func (c *Changes) Batch() arrow.RecordBatch {
+	arrays := slices.Insert(c.rows.Arrays(), 0, array.MakeFromData(c.ops.arrayData()))
+	return array.NewRecordBatch(c.schema, arrays, int64(c.Len()))
+}
+
+// WriteStream writes a batch as a whole Arrow IPC stream.
+func WriteStream(w io.Writer, batch arrow.RecordBatch) error {
+	stream := ipc.NewWriter(w, ipc.WithSchema(batch.Schema()))
+	if err := stream.Write(batch); err != nil {
+		return err
+	}
+	return stream.Close()
+}
+
+// ReadChanges visits the rows of a stream of Changes. Each row is valid during its call.
+func (t *Type) ReadChanges(stream []byte, visit func(op Op, row []byte) error) error {
+	if len(stream) == 0 {
+		return nil
+	}
+	unreadable := func(err error) error { return fault.Damaged.New("a message of the log is unreadable: %w", err) }
+	batches, err := ipc.NewReader(bytes.NewReader(stream), ipc.WithAllocator(memory.DefaultAllocator))
+	if err != nil {
+		return unreadable(err)
+	}
+	defer batches.Release()
+	var row []byte
+	for batches.Next() {
+		columns := batches.RecordBatch().Columns()
+		ops, ok := columns[0].(*array.String)
+		if !ok {
+			return unreadable(fmt.Errorf("it does not start with %s", OpColumn))
+		}
+		rows, err := t.NewScanner(columns[1:], nil)
+		if err != nil {
+			return unreadable(err)
+		}
+		for i := range ops.Len() {
+			if row, err = rows.Append(row[:0], i); err != nil {
+				return unreadable(err)
+			}
+			if err := visit(Op(ops.Value(i)), row); err != nil {
+				return err
+			}
+		}
+	}
+	if err := batches.Err(); err != nil {
+		return unreadable(err)
+	}
+	return nil
+}

@@ -1,0 +1,195 @@
+// Package server puts Frazil's parts together, and starts and stops them.
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/frazildb/frazil/catalog"
+	"github.com/frazildb/frazil/hottier"
+	"github.com/frazildb/frazil/internal/broker"
+	"github.com/frazildb/frazil/internal/budget"
+	"github.com/frazildb/frazil/internal/definition"
+	"github.com/frazildb/frazil/internal/journal"
+	"github.com/frazildb/frazil/internal/table"
+	"github.com/frazildb/frazil/internal/warehouse"
+	"github.com/frazildb/frazil/restapi"
+)
+
+// drainTimeout is how long running requests may take once the server is stopping.
+const drainTimeout = 10 * time.Second
+
+const minMemory = 16 << 20
+
+// Config is the server's flags.
+type Config struct {
+	Data       string
+	Warehouse  string // empty for the folder "warehouse" in Data
+	Listen     string
+	NATSListen string
+	Memory     int64
+	Limits     table.Limits
+	Logger     *slog.Logger
+}
+
+// Defaults is the configuration without flags.
+func Defaults() Config {
+	return Config{
+		Data:       "./frazil-data",
+		Listen:     "127.0.0.1:8181",
+		NATSListen: "127.0.0.1:4222",
+		Memory:     4 << 30,
+		Limits:     table.Limits{Limits: definition.Limits{Columns: 2000, Nesting: 64}, RequestBytes: 256 << 20, KeyBytes: 4 << 10},
+		Logger:     slog.Default(),
+	}
+}
+
+// Private is the default configuration on free loopback ports.
+func Private(data string) Config {
+	c := Defaults()
+	c.Data, c.Listen, c.NATSListen = data, "127.0.0.1:0", "127.0.0.1:0"
+	return c
+}
+
+// A Server is a running Frazil.
+type Server struct {
+	URL, NATSURL string
+	Tables       *table.Registry
+
+	closers []func() error // in the order of starting
+	failed  chan error
+}
+
+// Start runs a server. It answers requests at once, while its tables recover.
+func Start(ctx context.Context, config Config) (*Server, error) {
+	s := &Server{failed: make(chan error, 1)}
+	if err := s.start(ctx, config); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (s *Server) start(ctx context.Context, config Config) error {
+	if config.Memory < minMemory {
+		return fmt.Errorf("--memory must be at least %d MiB", minMemory>>20)
+	}
+	if err := s.lock(config.Data); err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", config.Listen)
+	if err != nil {
+		return fmt.Errorf("%w; choose another address with --listen", err)
+	}
+	s.closers = append(s.closers, func() error { _ = listener.Close(); return nil }) // the HTTP server may have closed it
+	s.URL = "http://" + listener.Addr().String()
+	if !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
+		config.Logger.Warn("anyone who can reach this address can read, write and drop every table", "listen", config.Listen)
+	}
+	parts, err := s.openParts(ctx, config)
+	if err != nil {
+		return err
+	}
+	if s.Tables, err = table.Open(ctx, parts); err != nil {
+		return err
+	}
+	s.closers = append(s.closers, func() error { s.Tables.Close(context.Background()); return nil })
+	s.serve(listener, config.Logger)
+	return nil
+}
+
+// lock claims the data folder. The system lets go of it when the process ends, however that happens.
+func (s *Server) lock(data string) error {
+	if err := warehouse.MakeDir(data); err != nil {
+		return fmt.Errorf("create the data folder: %w", err)
+	}
+	lock := flock.New(filepath.Join(data, "lock"))
+	if held, err := lock.TryLock(); err != nil {
+		return fmt.Errorf("lock the data folder: %w", err)
+	} else if !held {
+		return fmt.Errorf("another server is using the data folder %s: stop it, or choose another with --data", data)
+	}
+	s.closers = append(s.closers, lock.Unlock)
+	return nil
+}
+
+func (s *Server) openParts(ctx context.Context, config Config) (p table.Parts, err error) {
+	shares := budget.Divide(config.Memory)
+	p = table.Parts{Writes: budget.NewPool(shares.Writes), Limits: config.Limits, Logger: config.Logger}
+	if scheme, _, isURL := strings.Cut(config.Warehouse, "://"); isURL && scheme != "file" {
+		return p, fmt.Errorf("--warehouse must be a folder, and %s is not", config.Warehouse)
+	}
+	if p.Warehouse, err = warehouse.OpenFolder(cmp.Or(config.Warehouse, filepath.Join(config.Data, "warehouse"))); err != nil {
+		return p, fmt.Errorf("open the warehouse: %w", err)
+	}
+	if p.Catalog, err = catalog.Open(filepath.Join(config.Data, "catalog.db"), p.Warehouse); err != nil {
+		return p, err
+	}
+	s.closers = append(s.closers, p.Catalog.Close)
+	if p.Hot, err = hottier.Open(filepath.Join(config.Data, "hot"), shares, config.Logger); err != nil {
+		return p, err
+	}
+	s.closers = append(s.closers, p.Hot.Close)
+	logs := filepath.Join(config.Data, "log")
+	if err := warehouse.MakeDir(logs); err != nil {
+		return p, err
+	}
+	nats, err := broker.Start(logs, config.NATSListen, config.Logger)
+	if err != nil {
+		return p, err
+	}
+	s.closers = append(s.closers, func() error { nats.Close(); return nil })
+	s.NATSURL, p.NATSURL = nats.URL(), nats.URL()
+	p.Journal, err = journal.Open(ctx, nats.Conn())
+	return p, err
+}
+
+func (s *Server) serve(listener net.Listener, logger *slog.Logger) {
+	draining, drain := context.WithCancel(context.Background())
+	web := &http.Server{
+		Handler:           restapi.New(draining, s.Tables),
+		ReadHeaderTimeout: 30 * time.Second,
+		IdleTimeout:       5 * time.Minute,
+		ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
+	}
+	go func() { s.failed <- web.Serve(listener) }()
+	s.closers = append(s.closers, func() error {
+		drain()
+		s.Tables.Hurry()
+		ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
+		defer cancel()
+		if web.Shutdown(ctx) != nil {
+			return web.Close()
+		}
+		return nil
+	})
+}
+
+// Wait returns when ctx ends, or with an error if the server can no longer listen.
+func (s *Server) Wait(ctx context.Context) error {
+	select {
+	case err := <-s.failed:
+		return err
+	case <-ctx.Done():
+		return nil
+	}
+}
+
+// Close lets running requests end, commits what is pending, and stops.
+func (s *Server) Close() (err error) {
+	for _, stop := range slices.Backward(s.closers) {
+		err = errors.Join(err, stop())
+	}
+	s.closers = nil
+	return err
+}

@@ -1,0 +1,144 @@
+package table
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/apache/iceberg-go"
+	"github.com/zeebo/xxh3"
+
+	"github.com/frazildb/frazil/api"
+	"github.com/frazildb/frazil/catalog"
+	"github.com/frazildb/frazil/changelog"
+	"github.com/frazildb/frazil/internal/commit"
+	"github.com/frazildb/frazil/internal/fault"
+	"github.com/frazildb/frazil/internal/lake"
+	"github.com/frazildb/frazil/internal/row"
+)
+
+// A digest sums hashes of rows, so that two sets of any size can be compared in any order.
+type digest struct {
+	rows   int64
+	values uint64
+	places uint64 // of each row together with its file and position
+}
+
+func (d *digest) add(r []byte)    { d.rows, d.values = d.rows+1, d.values+xxh3.Hash(r) }
+func (d *digest) remove(r []byte) { d.rows, d.values = d.rows-1, d.values-xxh3.Hash(r) }
+
+func (d *digest) addAt(path string, pos uint64, r []byte) {
+	d.add(r)
+	d.places += xxh3.HashSeed(r, xxh3.HashString(path)+pos)
+}
+
+// Check compares the lake with the hot tier and with the log replayed, all as of one commit. Writes wait while the
+// hot tier is read. As the hot tier has one row for a key, a lake that equals it has too.
+func (t *Table) Check(ctx context.Context) (api.Check, error) {
+	var hot digest
+	var at *commit.Status
+	var r *run
+	err := t.use(ctx, func(current *run) error {
+		r = current
+		r.barrier.Lock()
+		defer r.barrier.Unlock()
+		return errCommit(r.committer.FlushThen(r.ctx, func(status *commit.Status) (err error) {
+			at = status
+			for _, w := range r.writers {
+				err = errors.Join(err, w.Scan(hot.addAt))
+			}
+			return err
+		}))
+	})
+	if err != nil {
+		return api.Check{}, err
+	}
+	result := api.Check{Problems: []string{}}
+	problem := func(format string, args ...any) {
+		result.Problems = append(result.Problems, fmt.Sprintf(format, args...))
+	}
+
+	inLake, err := r.digestLake(ctx, at.Table)
+	if result.LakeRows = inLake.rows; err != nil {
+		problem("the lake cannot be read: %v", err)
+		return result, ctx.Err()
+	}
+	if counted := contents(lake.TallyOf(at.Table.Metadata.CurrentSnapshot())).Rows; counted != inLake.rows {
+		problem("the snapshot's summary counts %d rows, and its files hold %d", counted, inLake.rows)
+	}
+	if r.schema.Keyed() {
+		if result.HotRows = &hot.rows; hot != inLake {
+			problem("the hot tier's %d rows differ from the lake's %d", hot.rows, inLake.rows)
+		}
+	}
+	switch inLog, whole, err := r.digestLog(ctx, at.Table.Log); {
+	case err != nil:
+		problem("the log cannot be read: %v", err)
+	case whole:
+		if result.LogRows = &inLog.rows; inLog.rows != inLake.rows || inLog.values != inLake.values {
+			problem("the log's %d rows differ from the lake's %d", inLog.rows, inLake.rows)
+		}
+	}
+	result.OK = len(result.Problems) == 0
+	return result, ctx.Err()
+}
+
+// digestLake reads a snapshot from the warehouse, trusting nothing that is in memory.
+func (r *run) digestLake(ctx context.Context, table *catalog.Table) (d digest, _ error) {
+	manifests, err := r.lake.ReadManifests(ctx, table.Metadata.CurrentSnapshot())
+	if err != nil {
+		return d, err
+	}
+	deleted, err := r.lake.ReadDeletes(ctx, manifests.Files(iceberg.ManifestContentDeletes))
+	if err != nil {
+		return d, err
+	}
+	for _, file := range manifests.Files(iceberg.ManifestContentData) {
+		path := file.FilePath()
+		err := r.lake.ReadData(ctx, file, deleted[path], func(pos uint64, image []byte) error {
+			d.addAt(path, pos, image)
+			return nil
+		})
+		if err != nil {
+			return d, err
+		}
+	}
+	return d, nil
+}
+
+// digestLog follows the log's chain up to the lake's offsets, adding each after-image and removing each before-image.
+// The result means something only if the log is whole: if it starts from the empty table.
+func (r *run) digestLog(ctx context.Context, log *catalog.Log) (d digest, whole bool, _ error) {
+	state, err := r.log.State(ctx)
+	if err != nil {
+		return d, false, err
+	}
+	at := max(state.FirstSeq, 1) - 1
+	end := slices.MaxFunc(log.Buckets, func(a, b catalog.Bucket) int { return int(a.Offset - b.Offset) }).Offset
+	whole = at == 0 && !log.Restarted
+	reader := r.log.Read(0, changelog.All, at)
+	defer reader.Close()
+	for at < end {
+		m, err := reader.Next(ctx)
+		if errors.Is(err, io.EOF) {
+			return d, false, fault.Damaged.New("it ends at message %d, and the lake holds it up to %d", at, end)
+		} else if err != nil {
+			return d, false, err
+		}
+		at = m.Sequence
+		err = r.schema.ReadChanges(m.Body, func(op row.Op, image []byte) error {
+			if op == row.Insert || op == row.UpdateAfter {
+				d.add(image)
+			} else {
+				d.remove(image)
+			}
+			return nil
+		})
+		if err != nil {
+			return d, false, err
+		}
+	}
+	return d, whole, nil
+}

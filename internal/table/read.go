@@ -1,0 +1,82 @@
+package table
+
+import (
+	"context"
+	"errors"
+
+	"github.com/frazildb/frazil/internal/events"
+	"github.com/frazildb/frazil/internal/fault"
+	"github.com/frazildb/frazil/internal/row"
+)
+
+// A Key finds one row.
+type Key struct {
+	bucket int
+	bytes  []byte
+}
+
+// NewKey makes the key of a row whose key columns are set.
+func NewKey(schema *row.Schema, values row.Values) Key {
+	return Key{bucket: schema.BucketOf(values), bytes: schema.KeyOf(nil, values)}
+}
+
+// KeyedSchema gives the shape of a table that has a key to look rows up by.
+func (t *Table) KeyedSchema(ctx context.Context) (*row.Schema, error) {
+	schema, err := t.Schema(ctx)
+	if err == nil && !schema.Keyed() {
+		return nil, fault.Invalid.New("%s is an append table, which has no key to look up: read it with an engine, or read its changes", t.record.Name)
+	}
+	return schema, err
+}
+
+// Lookup gives each key's row, or nil. It sees every acknowledged write.
+func (t *Table) Lookup(ctx context.Context, keys []Key) ([][]byte, error) {
+	rows := make([][]byte, len(keys))
+	return rows, t.use(ctx, func(r *run) (err error) {
+		for i, key := range keys {
+			if rows[i], err = r.writers[key.bucket].Lookup(key.bytes); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Changes is a read of the changelog that is known to be able to start.
+type Changes struct {
+	Schema  *row.Schema
+	From    events.Cursor
+	options events.Options
+	run     *run
+}
+
+// Changes prepares to read from a named place, a time or a cursor.
+func (t *Table) Changes(ctx context.Context, from string, options events.Options) (*Changes, error) {
+	if from == events.Snapshot {
+		if err := t.Flush(ctx); err != nil {
+			return nil, err
+		}
+	}
+	r, err := t.running(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, bucket := range options.Buckets {
+		if bucket < 0 || bucket >= r.schema.Buckets {
+			return nil, fault.Invalid.New("%s has the buckets 0 to %d, and not %d", t.record.Name, r.schema.Buckets-1, bucket)
+		}
+	}
+	cursor, err := r.events.Start(ctx, from)
+	return &Changes{Schema: r.schema, From: cursor, options: options, run: r}, err
+}
+
+// Read gives the events to a sink.
+func (c *Changes) Read(ctx context.Context, sink events.Sink) error {
+	ctx, done := c.run.bound(ctx)
+	defer done()
+	err := c.run.events.Read(ctx, c.From, c.options, sink)
+	if errors.Is(err, context.Canceled) {
+		return context.Cause(ctx)
+	}
+	return err
+}

@@ -1,0 +1,214 @@
+package table
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/frazildb/frazil/catalog"
+	"github.com/frazildb/frazil/internal/commit"
+	"github.com/frazildb/frazil/internal/definition"
+	"github.com/frazildb/frazil/internal/events"
+	"github.com/frazildb/frazil/internal/feed"
+	"github.com/frazildb/frazil/internal/journal"
+	"github.com/frazildb/frazil/internal/lake"
+	"github.com/frazildb/frazil/internal/row"
+	"github.com/frazildb/frazil/writer"
+)
+
+// A run is a table's writers and committer, from one recovery to the first failure of any of them.
+type run struct {
+	table     *Table
+	ctx       context.Context
+	fail      context.CancelCauseFunc
+	schema    *row.Schema
+	log       *journal.Log
+	lake      *lake.Table
+	events    *events.Source
+	writers   []*writer.Writer
+	committer *commit.Committer
+	dirty     chan struct{}
+
+	users   sync.RWMutex // shared by those who use the writers, and taken to close them
+	barrier sync.RWMutex // shared by writes, and taken to hold the table still
+}
+
+// open recovers the table.
+func (t *Table) open(ctx context.Context) (_ *run, err error) {
+	r := &run{table: t, dirty: make(chan struct{}, 1)}
+	r.ctx, r.fail = context.WithCancelCause(ctx)
+	defer func() {
+		if err != nil {
+			r.close()
+		}
+	}()
+	if err := t.reloadSettings(ctx); err != nil {
+		return nil, err
+	}
+	if r.log, err = t.openLog(ctx); err != nil {
+		return nil, err
+	}
+	current, err := t.registry.Catalog.Claim(ctx, t.record)
+	if err != nil {
+		return nil, err
+	}
+	if _, r.schema, err = definition.Compile(current.Metadata); err != nil {
+		return nil, err
+	}
+	r.lake = lake.NewTable(t.registry.Warehouse, current.Metadata, r.schema)
+	r.events = &events.Source{Schema: r.schema, Log: r.log.Log, Lake: r.lake, Load: t.load}
+	head, err := r.lake.ReadManifests(ctx, current.Metadata.CurrentSnapshot())
+	if err != nil {
+		return nil, err
+	}
+	if err := r.openWriters(current.Log, head); err != nil {
+		return nil, err
+	}
+	config := commit.Config{
+		Catalog: t.registry.Catalog, Lake: r.lake, Dirty: r.dirty, Urgent: r.urgent, Logger: t.logger,
+		Settings: func() definition.Settings { return *t.settings.Load() },
+	}
+	for _, w := range r.writers {
+		config.Sources = append(config.Sources, w)
+	}
+	if r.committer, err = commit.New(ctx, config, current, head); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// openLog creates the stream only for a log that has never had an owner. Any other must still be there.
+func (t *Table) openLog(ctx context.Context) (*journal.Log, error) {
+	current, err := t.load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	logs := t.registry.Journal
+	log, err := logs.Log(ctx, t.record.UUID, current.Log.Incarnation)
+	if !errors.Is(err, journal.ErrLost) || current.Log.LastEpoch > 0 {
+		return log, err
+	}
+	if err := logs.Create(ctx, t.record.UUID, current.Log.Incarnation); err != nil {
+		return nil, err
+	}
+	return logs.Log(ctx, t.record.UUID, current.Log.Incarnation)
+}
+
+func (r *run) openWriters(log *catalog.Log, head lake.Manifests) error {
+	registry, wake := r.table.registry, func() { signal(r.dirty) }
+	r.writers = make([]*writer.Writer, len(log.Buckets))
+	group, ctx := errgroup.WithContext(r.ctx)
+	for bucket, state := range log.Buckets {
+		group.Go(func() (err error) {
+			select {
+			case registry.recovering <- struct{}{}:
+				defer func() { <-registry.recovering }()
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+			r.writers[bucket], err = writer.Open(ctx, writer.Config{
+				Schema: r.schema, Layout: log.Layout, Bucket: bucket, Epoch: state.Epoch, Offset: state.Offset,
+				Log: r.log, Lake: r.lake, Hot: registry.Hot.Bucket(r.table.record.UUID, log.Layout, bucket, wake),
+				OnAppend: wake, OnFailure: r.fail,
+			}, head)
+			return err
+		})
+	}
+	err := group.Wait()
+	r.writers = slices.DeleteFunc(r.writers, func(w *writer.Writer) bool { return w == nil })
+	return err
+}
+
+// urgent reports whether commits should not wait for their interval: memory is short, or the server is stopping.
+func (r *run) urgent() bool {
+	registry := r.table.registry
+	return registry.Writes.Tight() || registry.hurried.Load() || slices.ContainsFunc(r.writers, func(w *writer.Writer) bool { return w.Hot.Full() })
+}
+
+// serve commits and feeds until the run fails or the table stops, and returns why.
+func (r *run) serve() error {
+	var feeding sync.WaitGroup
+	feeding.Go(r.feed)
+	r.fail(r.committer.Run(r.ctx))
+	feeding.Wait()
+	return context.Cause(r.ctx)
+}
+
+// feed publishes the JSON feed whenever the table's properties ask for it.
+func (r *run) feed() {
+	t := r.table
+	for r.ctx.Err() == nil {
+		ctx, cancel := context.WithCancel(r.ctx)
+		var publishing sync.WaitGroup
+		on := t.settings.Load().JSONFeed
+		if on {
+			publishing.Go(func() { r.publish(ctx) })
+		}
+		for r.ctx.Err() == nil && t.settings.Load().JSONFeed == on {
+			select {
+			case <-t.reloaded:
+			case <-r.ctx.Done():
+			}
+		}
+		cancel()
+		publishing.Wait()
+	}
+}
+
+func (r *run) publish(ctx context.Context) {
+	t := r.table
+	for {
+		err := feed.Run(ctx, t.registry.Journal.JetStream().Conn(), t.record.Name, t.record.UUID, r.events)
+		if ctx.Err() != nil {
+			return
+		}
+		t.logger.Error("the JSON feed failed, and will resume", "error", err)
+		select {
+		case <-time.After(5 * time.Second):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// enter keeps the writers open until leave, unless the run has ended.
+func (r *run) enter() bool {
+	if r.users.RLock(); r.ctx.Err() == nil {
+		return true
+	}
+	r.users.RUnlock()
+	return false
+}
+
+func (r *run) leave() { r.users.RUnlock() }
+
+func (r *run) close() {
+	r.fail(nil)
+	for _, w := range r.writers {
+		w.Stop()
+	}
+	r.users.Lock()
+	defer r.users.Unlock()
+	for _, w := range r.writers {
+		w.Close()
+	}
+}
+
+// bound derives a context that also ends with the run.
+func (r *run) bound(ctx context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	stop := context.AfterFunc(r.ctx, func() { cancel(r.failure()) })
+	return ctx, func() {
+		stop()
+		cancel(nil)
+	}
+}
+
+// failure is what a request that the end of the run interrupted is told.
+func (r *run) failure() error {
+	<-r.ctx.Done()
+	return r.table.explain(context.Cause(r.ctx))
+}

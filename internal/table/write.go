@@ -1,0 +1,243 @@
+package table
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"sync"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/frazildb/frazil/api"
+	"github.com/frazildb/frazil/internal/budget"
+	"github.com/frazildb/frazil/internal/codec"
+	"github.com/frazildb/frazil/internal/events"
+	"github.com/frazildb/frazil/internal/fault"
+	"github.com/frazildb/frazil/internal/journal"
+	"github.com/frazildb/frazil/internal/row"
+	"github.com/frazildb/frazil/writer"
+)
+
+// A Write is one request's rows.
+type Write struct {
+	Body           io.Reader
+	Options        codec.Options
+	IdempotencyKey string
+	WaitForLake    bool
+}
+
+// Write validates a whole request, applies it, and returns once its changes are durable.
+func (t *Table) Write(ctx context.Context, w Write) (result api.WriteResult, _ error) {
+	schema, err := t.Schema(ctx)
+	if err != nil {
+		return result, err
+	}
+	lease := t.registry.Writes.Lease()
+	defer lease.Release()
+	split := &splitter{
+		schema: schema, batches: make([]writer.Batch, schema.Buckets), lease: lease,
+		maxKey: int(t.registry.Limits.KeyBytes), maxRow: t.registry.Journal.MaxRow(), only: t.nextFirst.Add(1),
+	}
+	var id *journal.Request
+	var content *xxh3.Hasher
+	if w.IdempotencyKey != "" {
+		key := sha256.Sum256([]byte(w.IdempotencyKey))
+		id, content = &journal.Request{Key: [16]byte(key[:])}, xxh3.New()
+		w.Body, split.only = io.TeeReader(w.Body, content), binary.BigEndian.Uint32(key[:])
+	}
+	if err := split.decode(ctx, w.Body, w.Options); err != nil {
+		return result, err
+	}
+	if id != nil {
+		o := w.Options
+		_, _ = fmt.Fprintf(content, "%q", []string{string(o.Format), o.Charset, o.Timezone, o.Null, o.Delimiter}) // a hash cannot fail
+		id.Body = content.Sum128().Bytes()
+		defer t.keys.lock(id.Key)()
+	}
+	err = t.use(ctx, func(r *run) error {
+		cursor, err := r.apply(ctx, split, id, w.WaitForLake)
+		result = api.WriteResult{Rows: int(split.rows), Cursor: cursor.String()}
+		return err
+	})
+	return result, err
+}
+
+// apply hands each bucket its rows, and gives the cursor after the last of their changes.
+func (r *run) apply(ctx context.Context, split *splitter, id *journal.Request, waitForLake bool) (cursor events.Cursor, _ error) {
+	if err := r.admit(id); err != nil {
+		return cursor, err
+	}
+	if split.rows == 0 {
+		return r.events.Start(ctx, events.Latest)
+	}
+	sequences, err := r.submit(split, id)
+	if err != nil {
+		return cursor, fmt.Errorf("part of the request may have been applied; send it again with the same Idempotency-Key: %w", r.failure())
+	}
+	cursor.Incarnation = r.log.Incarnation()
+	for bucket, sequence := range sequences {
+		if sequence > cursor.Sequence {
+			cursor.Sequence, cursor.Epoch = sequence, r.writers[bucket].Epoch
+		}
+	}
+	if waitForLake {
+		ctx, done := r.bound(ctx)
+		defer done()
+		for bucket, sequence := range sequences {
+			if err := r.committer.Await(ctx, bucket, sequence); err != nil {
+				return cursor, errCommit(err)
+			}
+		}
+	}
+	return cursor, nil
+}
+
+// admit refuses a request before any of it is applied.
+func (r *run) admit(id *journal.Request) error {
+	// A table that cannot commit would otherwise take all the memory for writes, and hold up every other table.
+	if err := r.committer.Status().Err; err != nil && r.table.registry.Writes.Tight() {
+		return fault.Busy.New("nothing was applied, because commits are failing and the write buffers are full: %s", err.Error())
+	}
+	if id == nil {
+		return nil
+	}
+	for _, w := range r.writers {
+		earlier, err := w.Progress(id.Key)
+		if err != nil {
+			return err
+		}
+		if earlier.Rows > 0 && earlier.Body != id.Body {
+			return fault.Unprocessable.New("this Idempotency-Key was used with another body or other parameters: give each request its own")
+		}
+	}
+	return nil
+}
+
+// submit waits for every bucket even if the client has gone, so that a retry finds this attempt's progress.
+func (r *run) submit(split *splitter, id *journal.Request) (sequences []uint64, err error) {
+	r.barrier.RLock()
+	defer r.barrier.RUnlock()
+	requests := make([]*writer.Request, len(r.writers))
+	for bucket := range split.batches {
+		if batch := &split.batches[bucket]; batch.Len() > 0 {
+			requests[bucket] = &writer.Request{Batch: batch, Lease: split.lease.Split(batch.Size()), ID: id}
+			r.writers[bucket].Submit(requests[bucket])
+		}
+	}
+	sequences = make([]uint64, len(requests))
+	for bucket, request := range requests {
+		if request != nil {
+			var failed error
+			sequences[bucket], failed = request.Wait()
+			err = errors.Join(err, failed)
+		}
+	}
+	return sequences, err
+}
+
+// A splitter sorts a request's rows into a batch for each bucket, and leases their memory.
+type splitter struct {
+	schema         *row.Schema
+	batches        []writer.Batch
+	lease          *budget.Lease
+	maxKey, maxRow int
+	only           uint32 // picks the one bucket of a request to an append table
+
+	rows     uint32
+	unleased int64
+	key      []byte
+}
+
+func (s *splitter) decode(ctx context.Context, body io.Reader, options codec.Options) error {
+	err := codec.Decode(body, s.schema, options, func(values row.Values, deleted bool) error {
+		if err := s.add(values, deleted); err != nil || s.unleased < 256<<10 {
+			return err
+		}
+		return s.settle(ctx)
+	})
+	if err != nil {
+		return err
+	}
+	return s.settle(ctx)
+}
+
+func (s *splitter) settle(ctx context.Context) error {
+	owed := s.unleased
+	s.unleased = 0
+	return s.lease.Grow(ctx, owed)
+}
+
+func (s *splitter) add(values row.Values, deleted bool) error {
+	bucket := int(s.only % uint32(len(s.batches)))
+	if s.schema.Keyed() {
+		bucket, s.key = s.schema.BucketOf(values), s.schema.KeyOf(s.key[:0], values)
+		if len(s.key) > s.maxKey {
+			if err := s.checkKey(values); err != nil {
+				return err
+			}
+		}
+	}
+	if deleted {
+		values = nil
+	}
+	batch := &s.batches[bucket]
+	before := batch.Size()
+	if size := s.schema.Size(batch.Add(s.rows, s.key, s.schema.Type, values)); size > s.maxRow {
+		return &fault.Input{
+			Column: s.schema.Fields[largest(values)].Name,
+			Cause:  fault.TooLarge.New("the row takes %d bytes, and the log allows %d, a third of the NATS payload limit", size, s.maxRow),
+		}
+	}
+	if s.rows++; s.rows == math.MaxUint32 {
+		return fault.TooLarge.New("a request may have at most %d rows", uint32(math.MaxUint32-1))
+	}
+	s.unleased += batch.Size() - before
+	return nil
+}
+
+// checkKey measures a key as users do, without the bytes that its encoding adds.
+func (s *splitter) checkKey(values row.Values) error {
+	size, key := 0, make(row.Values, len(values))
+	for _, i := range s.schema.Key {
+		size, key[i] = size+len(values[i]), values[i]
+	}
+	if size <= s.maxKey {
+		return nil
+	}
+	return &fault.Input{
+		Column: s.schema.Fields[largest(key)].Name,
+		Cause:  fmt.Errorf("the key takes %d bytes, and --max-key allows %d", size, s.maxKey),
+	}
+}
+
+func largest(values row.Values) (index int) {
+	for i, value := range values {
+		if len(value) > len(values[index]) {
+			index = i
+		}
+	}
+	return index
+}
+
+// keyLocks lets one request with an idempotency key run at a time.
+type keyLocks struct {
+	held sync.Map // a key's digest to a channel that is closed on unlock
+}
+
+func (k *keyLocks) lock(key [16]byte) (unlock func()) {
+	mine := make(chan struct{})
+	for {
+		other, taken := k.held.LoadOrStore(key, mine)
+		if !taken {
+			return func() {
+				k.held.Delete(key)
+				close(mine)
+			}
+		}
+		<-other.(chan struct{})
+	}
+}

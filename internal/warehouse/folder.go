@@ -1,0 +1,132 @@
+package warehouse
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/frazildb/frazil/internal/fault"
+)
+
+const fileScheme = "file://"
+
+// A Folder is a Store on a local file system.
+type Folder struct {
+	dir string
+	// mkdir makes a folder and the sync of its parent one step, so that nobody uses a folder that a crash could undo.
+	mkdir sync.Mutex
+}
+
+// OpenFolder opens a folder, creating it if need be.
+func OpenFolder(dir string) (*Folder, error) {
+	dir, err := filepath.Abs(strings.TrimPrefix(dir, fileScheme))
+	if err != nil {
+		return nil, err
+	}
+	return &Folder{dir: dir}, MakeDir(dir)
+}
+
+// Root implements Store.
+func (f *Folder) Root() string { return fileScheme + f.dir }
+
+// Resolve implements Store. Like Hadoop, it does not decode percent signs.
+func (f *Folder) Resolve(location string) (string, error) {
+	path, err := f.path(location)
+	return fileScheme + path, err
+}
+
+func (f *Folder) path(location string) (string, error) {
+	path := filepath.Clean(strings.TrimPrefix(location, "file:"))
+	if !strings.HasPrefix(path, f.dir+"/") {
+		return "", fault.Invalid.New("location %q is not inside the warehouse %s", location, f.Root())
+	}
+	return path, nil
+}
+
+// Write implements Store. It needs no rename, because nothing names a file before Write returns.
+func (f *Folder) Write(_ context.Context, location string, fill func(io.Writer) error) (int64, error) {
+	path, err := f.path(location)
+	if err != nil {
+		return 0, err
+	}
+	f.mkdir.Lock()
+	err = MakeDir(filepath.Dir(path))
+	f.mkdir.Unlock()
+	if err != nil {
+		return 0, err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return 0, err
+	}
+	size, err := fillAndSync(file, fill)
+	if err = errors.Join(err, file.Close()); err != nil {
+		return 0, errors.Join(err, os.Remove(path))
+	}
+	return size, SyncDir(filepath.Dir(path))
+}
+
+func fillAndSync(file *os.File, fill func(io.Writer) error) (int64, error) {
+	buffered := bufio.NewWriterSize(file, 32<<10)
+	if err := fill(buffered); err != nil {
+		return 0, err
+	}
+	if err := buffered.Flush(); err != nil {
+		return 0, err
+	}
+	if err := file.Sync(); err != nil {
+		return 0, err
+	}
+	return file.Seek(0, io.SeekCurrent)
+}
+
+// Open implements Store.
+func (f *Folder) Open(_ context.Context, location string) (File, error) {
+	path, err := f.path(location)
+	if err != nil {
+		return nil, err
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	return file, nil
+}
+
+// RemoveAll implements Store.
+func (f *Folder) RemoveAll(_ context.Context, location string) error {
+	path, err := f.path(location)
+	if err != nil {
+		return err
+	}
+	return os.RemoveAll(path)
+}
+
+// MakeDir creates a folder and its missing parents, durably.
+func MakeDir(dir string) error {
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := MakeDir(filepath.Dir(dir)); err != nil {
+		return err
+	}
+	if err := os.Mkdir(dir, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return SyncDir(filepath.Dir(dir))
+}
+
+// SyncDir makes the names in a folder durable.
+func SyncDir(dir string) error {
+	d, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(d.Sync(), d.Close())
+}

@@ -1,0 +1,46 @@
+// Package warehouse stores the lake's files, which are written once and addressed by their Iceberg location.
+package warehouse
+
+import (
+	"context"
+	"io"
+)
+
+// A Store is a place for the lake's files.
+type Store interface {
+	// Root is the location under which every file lies, without a final slash.
+	Root() string
+	// Resolve returns the canonical form of a location, or an error if it is not inside the store.
+	Resolve(location string) (string, error)
+	// Write creates a file that must not exist, and returns its size once it is durable.
+	Write(ctx context.Context, location string, fill func(io.Writer) error) (int64, error)
+	// Open opens a file for reading at any offset.
+	Open(ctx context.Context, location string) (File, error)
+	// RemoveAll deletes everything at or below a location.
+	RemoveAll(ctx context.Context, location string) error
+}
+
+// A File is an open file of a Store.
+type File interface {
+	io.ReadSeekCloser
+	io.ReaderAt
+}
+
+// Put creates a file from bytes.
+func Put(ctx context.Context, s Store, location string, content []byte) error {
+	_, err := s.Write(ctx, location, func(w io.Writer) error {
+		_, err := w.Write(content)
+		return err
+	})
+	return err
+}
+
+// Get reads a whole file.
+func Get(ctx context.Context, s Store, location string) ([]byte, error) {
+	f, err := s.Open(ctx, location)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(f)
+}

@@ -1,0 +1,71 @@
+package restapi
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/frazildb/frazil/api"
+	"github.com/frazildb/frazil/internal/fault"
+)
+
+const errMethod fault.Kind = "method not allowed"
+
+type failure struct {
+	Error api.Error `json:"error"`
+}
+
+// describeError gives an error Iceberg's shape, and the type that Iceberg's clients expect for its kind.
+func describeError(err error) failure {
+	e := api.Error{Message: err.Error(), Code: http.StatusInternalServerError, Type: "InternalServerError"}
+	for _, kind := range []struct {
+		fault.Kind
+		code int
+		name string
+	}{
+		{fault.Damaged, http.StatusInternalServerError, "DataDamagedException"},
+		{fault.Unavailable, http.StatusServiceUnavailable, "ServiceUnavailableException"},
+		{fault.Busy, http.StatusTooManyRequests, "TooManyRequestsException"},
+		{fault.TooLarge, http.StatusRequestEntityTooLarge, "PayloadTooLargeException"},
+		{fault.UnsupportedMedia, http.StatusUnsupportedMediaType, "UnsupportedMediaTypeException"},
+		{fault.Unprocessable, http.StatusUnprocessableEntity, "UnprocessableEntityException"},
+		{fault.Gone, http.StatusGone, "GoneException"},
+		{fault.Conflict, http.StatusConflict, "CommitFailedException"},
+		{fault.Exists, http.StatusConflict, "AlreadyExistsException"},
+		{fault.NotEmpty, http.StatusConflict, "NamespaceNotEmptyException"},
+		{fault.NoTable, http.StatusNotFound, "NoSuchTableException"},
+		{fault.NoNamespace, http.StatusNotFound, "NoSuchNamespaceException"},
+		{fault.NotFound, http.StatusNotFound, "NotFoundException"},
+		{errMethod, http.StatusMethodNotAllowed, "MethodNotAllowedException"},
+		{fault.Invalid, http.StatusBadRequest, "BadRequestException"},
+	} {
+		if errors.Is(err, kind.Kind) {
+			e.Code, e.Type = kind.code, kind.name
+			break
+		}
+	}
+	if input, ok := errors.AsType[*fault.Input](err); ok {
+		e.Line, e.Character, e.Column, e.Value = input.Line, input.Character, input.Column, input.Value
+	}
+	return failure{e}
+}
+
+func (s *service) fail(w http.ResponseWriter, r *http.Request, err error) {
+	f := describeError(err)
+	switch {
+	case f.Error.Code == http.StatusTooManyRequests, f.Error.Code == http.StatusServiceUnavailable:
+		w.Header().Set("Retry-After", "1")
+	case f.Error.Type == "InternalServerError" && r.Context().Err() == nil:
+		s.tables.Logger.Error("a request failed", "method", r.Method, "path", r.URL.Path, "error", err)
+	}
+	control := http.NewResponseController(w)
+	_ = control.EnableFullDuplex()
+	_ = reply(w, f.Error.Code, f) // an api.Error always marshals
+	if r.ContentLength != 0 && r.Header.Get("Expect") == "" {
+		// Many clients read no answer until they have sent everything, and would see only a broken connection.
+		_ = control.Flush()
+		_ = control.SetReadDeadline(time.Now().Add(5 * time.Second))
+		_, _ = io.Copy(io.Discard, r.Body)
+	}
+}

@@ -1,0 +1,103 @@
+// Package restapi serves the Iceberg REST API and Frazil's own over HTTP. It holds no table logic.
+//
+// This package serves the frazil binary, and makes no promise to other programs.
+package restapi
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"runtime/debug"
+
+	"github.com/go-chi/chi/v5"
+
+	"github.com/frazildb/frazil/internal/fault"
+	"github.com/frazildb/frazil/internal/table"
+	"github.com/frazildb/frazil/openapi"
+)
+
+type service struct {
+	tables   *table.Registry
+	draining context.Context
+}
+
+// A handler leaves errors to its caller, which answers with them.
+type handler func(http.ResponseWriter, *http.Request) error
+
+type route struct {
+	method, pattern string
+	handle          handler
+	parameters      []string // the query parameters that it takes; nil for Iceberg's routes, which ignore unknown ones
+}
+
+// New makes the router. Endless answers, such as a followed changelog, end when draining does.
+func New(draining context.Context, tables *table.Registry) chi.Router {
+	s := &service{tables: tables, draining: draining}
+	router := chi.NewRouter()
+	router.Use(routeByEscapedPath)
+	router.NotFound(s.serve(route{handle: func(_ http.ResponseWriter, r *http.Request) error {
+		return fault.NotFound.New("there is nothing at %s: /openapi.yaml lists the routes", r.URL.EscapedPath())
+	}}))
+	router.MethodNotAllowed(s.serve(route{handle: func(w http.ResponseWriter, r *http.Request) error {
+		for _, method := range []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodDelete} {
+			if router.Match(chi.NewRouteContext(), method, r.URL.EscapedPath()) {
+				w.Header().Add("Allow", method)
+			}
+		}
+		return fmt.Errorf("%w: %s takes %v, not %s", errMethod, r.URL.EscapedPath(), w.Header().Values("Allow"), r.Method)
+	}}))
+	for _, routes := range [][]route{s.processRoutes(), s.icebergRoutes(), s.tableRoutes()} {
+		for _, route := range routes {
+			router.Method(route.method, route.pattern, s.serve(route))
+		}
+	}
+	return router
+}
+
+// routeByEscapedPath makes every path parameter arrive escaped. Left alone, chi decodes some paths and not others.
+func routeByEscapedPath(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		chi.RouteContext(r.Context()).RoutePath = r.URL.EscapedPath()
+		next.ServeHTTP(w, r)
+	})
+}
+
+func (s *service) serve(route route) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		defer func() {
+			if cause := recover(); cause == http.ErrAbortHandler { //nolint:errorlint // a panic's value, never wrapped
+				panic(cause)
+			} else if cause != nil {
+				s.tables.Logger.Error("a request panicked", "path", r.URL.Path, "cause", cause, "stack", string(debug.Stack()))
+				s.fail(w, r, fmt.Errorf("internal error: %v", cause))
+			}
+		}()
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		err := checkParameters(r, route.parameters)
+		if err == nil {
+			err = route.handle(w, r)
+		}
+		if err != nil {
+			s.fail(w, r, err)
+		}
+	}
+}
+
+func (s *service) processRoutes() []route {
+	return []route{
+		{method: http.MethodGet, pattern: "/healthz", handle: func(w http.ResponseWriter, _ *http.Request) error {
+			return reply(w, http.StatusOK, map[string]string{"status": "ok"})
+		}},
+		{method: http.MethodGet, pattern: "/readyz", handle: func(w http.ResponseWriter, _ *http.Request) error {
+			if s.draining.Err() != nil || !s.tables.Ready() {
+				return fault.Unavailable.New("the server is recovering its tables, or stopping")
+			}
+			return reply(w, http.StatusOK, map[string]string{"status": "ready"})
+		}},
+		{method: http.MethodGet, pattern: "/openapi.yaml", handle: func(w http.ResponseWriter, _ *http.Request) error {
+			w.Header().Set("Content-Type", "application/yaml")
+			send(w, openapi.Document())
+			return nil
+		}},
+	}
+}

@@ -1,0 +1,135 @@
+package restapi
+
+import (
+	"net/http"
+	"net/url"
+
+	"github.com/go-chi/chi/v5"
+
+	"github.com/frazildb/frazil/api"
+	"github.com/frazildb/frazil/internal/definition"
+	"github.com/frazildb/frazil/internal/fault"
+	"github.com/frazildb/frazil/internal/ident"
+	"github.com/frazildb/frazil/internal/table"
+)
+
+func (s *service) tableRoutes() []route {
+	const tables, one = "/api/v1/tables", "/api/v1/tables/{table}"
+	none := []string{}
+	return []route{
+		{http.MethodGet, tables, s.listTables, none},
+		{http.MethodPost, tables, s.createTable, none},
+		{http.MethodGet, one, s.on(describeTable), none},
+		{http.MethodDelete, one, s.on(s.dropTable), []string{"purge"}},
+		{http.MethodGet, one + "/buckets", s.on(listBuckets), none},
+		{http.MethodGet, one + "/partitions", s.on(listPartitions), none},
+		{http.MethodPost, one + "/rows", s.on(s.writeRows), []string{"wait", "null", "delimiter", "timezone", "charset"}},
+		{http.MethodGet, one + "/row", s.on(getRow), []string{"key"}},
+		{http.MethodPost, one + "/lookup", s.on(s.lookup), none},
+		{http.MethodGet, one + "/changes", s.on(s.changes), []string{"from", "follow", "buckets"}},
+		{http.MethodPost, one + "/flush", s.on(flushTable), none},
+		{http.MethodGet, one + "/check", s.on(checkTable), none},
+		{http.MethodPost, one + "/reset-log", s.on(resetLog), none},
+	}
+}
+
+// on gives a handler the streaming table that the path names.
+func (s *service) on(handle func(http.ResponseWriter, *http.Request, *table.Table) error) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		text, err := url.PathUnescape(chi.URLParam(r, "table"))
+		if err != nil {
+			return fault.Invalid.New("%w", err)
+		}
+		name, err := ident.ParseTable(text)
+		if err != nil {
+			return err
+		}
+		t, err := s.tables.Table(name)
+		if err != nil {
+			return err
+		}
+		return handle(w, r, t)
+	}
+}
+
+func (s *service) listTables(w http.ResponseWriter, r *http.Request) error {
+	described := []api.Table{}
+	for _, t := range s.tables.Tables() {
+		described = append(described, t.Describe(r.Context()))
+	}
+	return reply(w, http.StatusOK, map[string]any{"tables": described})
+}
+
+func (s *service) createTable(w http.ResponseWriter, r *http.Request) error {
+	var d api.TableDefinition
+	if err := readDocument(w, r, &d, true); err != nil {
+		return err
+	}
+	name, err := ident.ParseTable(d.Name)
+	if err != nil {
+		return err
+	}
+	proposal, err := definition.Propose(d, s.tables.Limits.Limits)
+	if err != nil {
+		return err
+	}
+	if _, err := s.tables.Create(r.Context(), name, proposal); err != nil {
+		return err
+	}
+	t, err := s.tables.Table(name)
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Location", "/api/v1/tables/"+url.PathEscape(name.String()))
+	return reply(w, http.StatusCreated, t.Describe(r.Context()))
+}
+
+func describeTable(w http.ResponseWriter, r *http.Request, t *table.Table) error {
+	return reply(w, http.StatusOK, t.Describe(r.Context()))
+}
+
+func (s *service) dropTable(w http.ResponseWriter, r *http.Request, t *table.Table) error {
+	purge, err := boolParameter(r, "purge")
+	if err != nil {
+		return err
+	}
+	return noContent(w, s.tables.Drop(r.Context(), t.Name(), purge))
+}
+
+func listBuckets(w http.ResponseWriter, r *http.Request, t *table.Table) error {
+	buckets, err := t.Buckets(r.Context())
+	if err != nil {
+		return err
+	}
+	return reply(w, http.StatusOK, map[string]any{"buckets": buckets})
+}
+
+func listPartitions(w http.ResponseWriter, r *http.Request, t *table.Table) error {
+	partitions, err := t.Partitions(r.Context())
+	if err != nil {
+		return err
+	}
+	return reply(w, http.StatusOK, map[string]any{"partitions": partitions})
+}
+
+func flushTable(w http.ResponseWriter, r *http.Request, t *table.Table) error {
+	if err := t.Flush(r.Context()); err != nil {
+		return err
+	}
+	return reply(w, http.StatusOK, t.Describe(r.Context()).Statistics)
+}
+
+func checkTable(w http.ResponseWriter, r *http.Request, t *table.Table) error {
+	result, err := t.Check(r.Context())
+	if err != nil {
+		return err
+	}
+	return reply(w, http.StatusOK, result)
+}
+
+func resetLog(w http.ResponseWriter, r *http.Request, t *table.Table) error {
+	if err := t.ResetLog(r.Context()); err != nil {
+		return err
+	}
+	return describeTable(w, r, t)
+}

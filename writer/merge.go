@@ -1,0 +1,167 @@
+package writer
+
+import (
+	"bytes"
+	"context"
+	"time"
+	"unsafe"
+
+	"github.com/frazildb/frazil/hottier"
+	"github.com/frazildb/frazil/internal/journal"
+	"github.com/frazildb/frazil/internal/position"
+	"github.com/frazildb/frazil/internal/row"
+)
+
+// groupBytes is the size at which a group takes no more rows. With one more change of two rows, each a third of the
+// payload limit, the message still fits that limit.
+const groupBytes = 1 << 20
+
+// A change gives a key a new entry, whose Row is nil for a deletion.
+type change struct {
+	key []byte
+	hottier.Entry
+	replaces bool
+	old      position.Ref
+}
+
+// A group is the changes of one log message.
+type group struct {
+	changes  []change
+	overlay  map[string]int32 // a key's latest change
+	images   *row.Changes
+	progress []journal.Progress
+	finished []*Request
+	body     bytes.Buffer
+	sequence uint64
+}
+
+func newGroup(t *row.Type) *group {
+	return &group{overlay: make(map[string]int32), images: row.NewChanges(t)}
+}
+
+func (g *group) full() bool {
+	return g.images.Size() >= groupBytes || len(g.progress) >= journal.MaxProgress || len(g.finished) >= 16*journal.MaxProgress
+}
+
+func (g *group) reset() *group {
+	clear(g.changes)
+	clear(g.finished)
+	clear(g.overlay)
+	g.changes, g.progress, g.finished = g.changes[:0], g.progress[:0], g.finished[:0]
+	g.images.Reset()
+	g.body.Reset()
+	return g
+}
+
+// append stores the group in the log. It only reads what the merging goroutine may be reading too.
+func (g *group) append(ctx context.Context, log *journal.Bucket) (err error) {
+	if g.images.Len() > 0 {
+		if err := row.WriteStream(&g.body, g.images.Batch()); err != nil {
+			return err
+		}
+	}
+	g.sequence, err = log.Append(ctx, g.body.Bytes(), g.progress)
+	return err
+}
+
+// begin makes a request the current one.
+func (w *Writer) begin(r *Request) error {
+	if w.current = r; r.ID == nil {
+		return nil
+	}
+	earlier, err := w.Progress(r.ID.Key)
+	r.applied = earlier.Rows
+	return err
+}
+
+// merge moves rows of the current request into the next group, until one of them is done.
+func (w *Writer) merge() error {
+	r := w.current
+	if r == nil || (w.next != nil && w.next.full()) {
+		return nil
+	}
+	if w.next == nil {
+		w.next = w.groups.Get().(*group)
+	}
+	g := w.next
+	for r.Batch.Len() > 0 && g.images.Size() < groupBytes {
+		ordinal, key, after := r.Batch.take()
+		if ordinal < r.applied {
+			continue
+		}
+		if err := w.mergeRow(g, key, after); err != nil {
+			return err
+		}
+		r.applied = ordinal + 1
+	}
+	if r.ID != nil {
+		g.progress = append(g.progress, journal.Progress{Request: *r.ID, Rows: r.applied, Time: time.Now().Unix()})
+	}
+	if r.Batch.Len() == 0 {
+		g.finished, w.current = append(g.finished, r), nil
+	}
+	return nil
+}
+
+// mergeRow replaces a key's row with after, or deletes it if after is nil.
+func (w *Writer) mergeRow(g *group, key, after []byte) error {
+	before, err := w.latest(key)
+	switch {
+	case err != nil || bytes.Equal(before.Row, after):
+		return err
+	case before.Row == nil:
+		g.images.Append(row.Insert, after)
+	case after == nil:
+		g.images.Append(row.Delete, before.Row)
+	default:
+		g.images.Append(row.UpdateBefore, before.Row)
+		g.images.Append(row.UpdateAfter, after)
+	}
+	w.record(g, key, before, after)
+	return nil
+}
+
+// latest gives a key's entry as of every merge, durable or not.
+func (w *Writer) latest(key []byte) (hottier.Entry, error) {
+	if len(key) == 0 {
+		return hottier.Entry{}, nil
+	}
+	for _, g := range [...]*group{w.next, w.inFlight} {
+		if g != nil {
+			if i, found := g.overlay[string(key)]; found {
+				return g.changes[i].Entry, nil
+			}
+		}
+	}
+	return w.Hot.Get(key)
+}
+
+// record numbers a key's new row, and adds the change to a group. key and after must not change from now on.
+func (w *Writer) record(g *group, key []byte, before hottier.Entry, after []byte) {
+	c := change{key: key, replaces: before.Row != nil, old: before.Ref}
+	if after != nil {
+		c.Entry = hottier.Entry{Ref: w.counter.Take(w.partitioner.Of(after), 1), Row: after}
+	}
+	if len(key) > 0 {
+		g.overlay[unsafe.String(&key[0], len(key))] = int32(len(g.changes))
+	}
+	g.changes = append(g.changes, c)
+}
+
+// apply makes a durable group visible, and answers its requests.
+func (w *Writer) apply(g *group) {
+	w.Hot.Update(func(hot hottier.Change) {
+		if w.Schema.Keyed() {
+			for i := range g.changes {
+				hot.Put(g.changes[i].key, g.changes[i].Entry)
+			}
+		}
+		noteProgress(hot, g.progress)
+	})
+	w.pending.add(g, w.counter)
+	w.OnAppend()
+	for _, r := range g.finished {
+		r.sequence = g.sequence
+		close(r.done)
+	}
+}

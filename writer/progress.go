@@ -1,0 +1,41 @@
+package writer
+
+import (
+	"encoding/binary"
+	"time"
+
+	"github.com/frazildb/frazil/hottier"
+	"github.com/frazildb/frazil/internal/journal"
+)
+
+// A request's progress is a note in the hot tier. Its key starts with the period in which it was made, so that old
+// notes go in one range deletion, and a lookup tries the present period and the one before.
+const period = int64(journal.KeepProgress / time.Second)
+
+func periodKey(seconds int64) []byte {
+	return binary.BigEndian.AppendUint64(make([]byte, 0, 24), uint64(seconds/period))
+}
+
+// oldestNote is below every note that is still needed.
+func oldestNote() []byte { return periodKey(time.Now().Unix() - period) }
+
+func noteProgress(hot hottier.Change, progress []journal.Progress) {
+	for _, p := range progress {
+		hot.PutNote(append(periodKey(p.Time), p.Key[:]...), binary.BigEndian.AppendUint32(p.Body[:], p.Rows))
+	}
+}
+
+// Progress tells how far the request with a key has been applied. Its Rows are 0 if the key is new.
+func (w *Writer) Progress(key [16]byte) (journal.Progress, error) {
+	now := time.Now().Unix()
+	for _, at := range []int64{now, now - period} {
+		note, err := w.Hot.Note(append(periodKey(at), key[:]...))
+		if err != nil {
+			return journal.Progress{}, err
+		}
+		if note != nil {
+			return journal.Progress{Request: journal.Request{Key: key, Body: [16]byte(note)}, Rows: binary.BigEndian.Uint32(note[16:])}, nil
+		}
+	}
+	return journal.Progress{}, nil
+}
