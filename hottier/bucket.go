@@ -44,7 +44,7 @@ func (g *generation) space(space byte) *memtable {
 
 // A Bucket is one bucket's part of the hot tier: its rows, and notes, which are small values that are not rows.
 //
-// One goroutine, the owner, calls Get, Update and Freeze. Any may call the other methods.
+// One goroutine, the owner, calls Get, Prefetch, Update and Freeze. Any may call the other methods.
 type Bucket struct {
 	store  *Store
 	prefix []byte
@@ -86,6 +86,9 @@ func (b *Bucket) Get(key []byte) (Entry, error) {
 	}
 	return b.older(spaceRows, key)
 }
+
+// Prefetch tells the bucket of up to Ahead keys that the owner is about to get or put.
+func (b *Bucket) Prefetch(keys [][]byte) { b.active.rows.prefetch(keys) }
 
 // Lookup gives a key's row, or nil. The caller must not change it.
 func (b *Bucket) Lookup(key []byte) ([]byte, error) { return b.read(spaceRows, key) }

@@ -18,6 +18,8 @@ type memtable struct {
 	count  int
 	chunks [][]byte
 	bytes  int64 // of the chunks
+
+	touched byte // keeps the compiler from dropping prefetch's loads
 }
 
 type slot struct {
@@ -69,6 +71,36 @@ func (m *memtable) find(key []byte, hash uint32) *slot {
 			return s
 		}
 	}
+}
+
+// Ahead is how many keys Prefetch takes.
+const Ahead = 32
+
+// prefetch brings the entries of keys into the processor's cache. Its loads do not depend on each other, so their
+// misses overlap, where a get would wait for each in turn.
+func (m *memtable) prefetch(keys [][]byte) {
+	var hashes [Ahead]uint32
+	var slots [Ahead]slot
+	mask := uint32(len(m.slots) - 1)
+	for i, key := range keys {
+		hashes[i] = m.hash(key)
+	}
+	for i := range keys {
+		slots[i] = m.slots[hashes[i]&mask]
+	}
+	for i := range keys {
+		for at := hashes[i] + 1; slots[i].hash != hashes[i] && slots[i].hash != 0; at++ {
+			slots[i] = m.slots[at&mask]
+		}
+	}
+	var sum byte
+	for _, s := range slots[:len(keys)] {
+		if s.hash != 0 {
+			e := m.at(s.place)
+			sum += e[0] + e[min(64, len(e)-1)] + e[min(128, len(e)-1)]
+		}
+	}
+	m.touched = sum
 }
 
 // get gives a key's entry, which is valid until the next put.

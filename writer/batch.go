@@ -49,14 +49,29 @@ func (b *Batch) Size() int64 { return b.bytes + int64(b.rows)*rowOverhead }
 
 // take removes the first row. A deletion's row is nil.
 func (b *Batch) take() (ordinal uint32, key, row []byte) {
-	record := b.chunks[0]
-	keyEnd := recordHeader + binary.LittleEndian.Uint32(record[4:])
-	end := keyEnd + binary.LittleEndian.Uint32(record[8:])
-	if b.chunks[0] = record[end:]; len(b.chunks[0]) == 0 {
+	ordinal = binary.LittleEndian.Uint32(b.chunks[0])
+	if key, row, b.chunks[0] = cutRecord(b.chunks[0]); len(b.chunks[0]) == 0 {
 		b.chunks = b.chunks[1:]
 	}
-	if b.rows--; end > keyEnd {
-		row = record[keyEnd:end:end]
+	b.rows--
+	return ordinal, key, row
+}
+
+// nextKeys fills keys to its capacity with those that take will give next, as far as the first chunk has them.
+func (b *Batch) nextKeys(keys [][]byte) [][]byte {
+	for rest := b.chunks[0]; len(rest) > 0 && len(keys) < cap(keys); {
+		var key []byte
+		key, _, rest = cutRecord(rest)
+		keys = append(keys, key)
 	}
-	return binary.LittleEndian.Uint32(record), record[recordHeader:keyEnd], row
+	return keys
+}
+
+func cutRecord(chunk []byte) (key, row, rest []byte) {
+	keyEnd := recordHeader + binary.LittleEndian.Uint32(chunk[4:])
+	end := keyEnd + binary.LittleEndian.Uint32(chunk[8:])
+	if end > keyEnd {
+		row = chunk[keyEnd:end:end]
+	}
+	return chunk[recordHeader:keyEnd], row, chunk[end:]
 }

@@ -1,7 +1,6 @@
 package writer
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -21,7 +20,7 @@ import (
 type pending struct {
 	from, to   uint64
 	partitions map[uint32]*pendingRows
-	deleted    []position.Ref // rows of earlier flushes
+	deleted    map[uint32][]uint64 // the numbers of rows of earlier flushes, by partition
 	progress   []journal.Progress
 	leases     []*budget.Lease
 
@@ -37,7 +36,7 @@ type pendingRows struct {
 }
 
 func newPending(from uint64) *pending {
-	return &pending{from: from, to: from, partitions: make(map[uint32]*pendingRows)}
+	return &pending{from: from, to: from, partitions: make(map[uint32]*pendingRows), deleted: make(map[uint32][]uint64)}
 }
 
 func (p *pending) add(g *group, counter *position.Counter) {
@@ -54,7 +53,7 @@ func (p *pending) add(g *group, counter *position.Counter) {
 			if own := rowsOf(c.old.Partition); own != nil && c.old.Number >= own.first.Number {
 				own.rows[c.old.Number-own.first.Number] = nil
 			} else {
-				p.deleted = append(p.deleted, c.old)
+				p.deleted[c.old.Partition] = append(p.deleted[c.old.Partition], c.old.Number)
 			}
 		}
 		if c.Row == nil {
@@ -166,26 +165,23 @@ func (p *pendingRows) survivors() ([][]byte, *roaring.Bitmap) {
 	return rows, roaring.BitmapOf(offsets...)
 }
 
-func (w *Writer) locate(deleted []position.Ref) (map[string]*lake.Positions, error) {
-	slices.SortFunc(deleted, func(a, b position.Ref) int {
-		if a.Partition != b.Partition {
-			return cmp.Compare(a.Partition, b.Partition)
-		}
-		return cmp.Compare(a.Number, b.Number)
-	})
+func (w *Writer) locate(deleted map[uint32][]uint64) (map[string]*lake.Positions, error) {
 	byPath := make(map[string]*lake.Positions)
 	var positions *lake.Positions
 	var last string
-	for _, ref := range deleted {
-		path, pos, found := w.files.Locate(ref)
-		if !found {
-			return nil, fault.Damaged.New("the hot tier names row %d of partition %d, which no file holds: stop the server and delete the hot tier", ref.Number, ref.Partition)
+	for partition, numbers := range deleted {
+		slices.Sort(numbers)
+		for _, number := range numbers {
+			path, pos, found := w.files.Locate(position.Ref{Partition: partition, Number: number})
+			if !found {
+				return nil, fault.Damaged.New("the hot tier names row %d of partition %d, which no file holds: stop the server and delete the hot tier", number, partition)
+			}
+			if path != last {
+				positions, last = dv.NewRoaringPositionBitmap(), path
+				byPath[path] = positions
+			}
+			positions.Set(pos)
 		}
-		if path != last {
-			positions, last = dv.NewRoaringPositionBitmap(), path
-			byPath[path] = positions
-		}
-		positions.Set(pos)
 	}
 	return byPath, nil
 }

@@ -3,6 +3,7 @@ package writer
 import (
 	"bytes"
 	"context"
+	"slices"
 	"time"
 	"unsafe"
 
@@ -84,7 +85,11 @@ func (w *Writer) merge() error {
 		w.next = w.groups.Get().(*group)
 	}
 	g := w.next
+	var ahead [hottier.Ahead][]byte
 	for r.Batch.Len() > 0 && g.images.Size() < groupBytes {
+		if w.Schema.Keyed() && r.Batch.Len()%hottier.Ahead == 0 {
+			w.Hot.Prefetch(r.Batch.nextKeys(ahead[:0]))
+		}
 		ordinal, key, after := r.Batch.take()
 		if ordinal < r.applied {
 			continue
@@ -152,9 +157,7 @@ func (w *Writer) record(g *group, key []byte, before hottier.Entry, after []byte
 func (w *Writer) apply(g *group) {
 	w.Hot.Update(func(hot hottier.Change) {
 		if w.Schema.Keyed() {
-			for i := range g.changes {
-				hot.Put(g.changes[i].key, g.changes[i].Entry)
-			}
+			w.put(hot, g.changes)
 		}
 		noteProgress(hot, g.progress)
 	})
@@ -163,5 +166,18 @@ func (w *Writer) apply(g *group) {
 	for _, r := range g.finished {
 		r.sequence = g.sequence
 		close(r.done)
+	}
+}
+
+func (w *Writer) put(hot hottier.Change, changes []change) {
+	var keys [hottier.Ahead][]byte
+	for some := range slices.Chunk(changes, hottier.Ahead) {
+		for i := range some {
+			keys[i] = some[i].key
+		}
+		w.Hot.Prefetch(keys[:len(some)])
+		for i := range some {
+			hot.Put(some[i].key, some[i].Entry)
+		}
 	}
 }
