@@ -1,0 +1,550 @@
+openapi: 3.0.3
+info:
+  title: Frazil
+  version: "1"
+  description: |
+    Frazil's own API is under `/api/v1`. A route there refuses a query parameter that it does not know.
+
+    The routes under `/v1` are those of the Apache Iceberg REST catalog, whose own OpenAPI document defines their bodies.
+servers:
+  - url: /
+tags:
+  - name: tables
+  - name: rows
+  - name: process
+  - name: iceberg
+paths:
+  /api/v1/tables:
+    get:
+      operationId: listTables
+      tags: [tables]
+      summary: List the streaming tables
+      responses:
+        "200":
+          description: The tables, by name.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [tables]
+                properties:
+                  tables: {type: array, items: {$ref: "#/components/schemas/Table"}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: createTable
+      tags: [tables]
+      summary: Create a streaming table, and its namespace if that is missing
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/TableDefinition"}
+      responses:
+        "201": {$ref: "#/components/responses/Table"}
+        "409": {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/tables/{table}:
+    parameters: [{$ref: "#/components/parameters/Table"}]
+    get:
+      operationId: describeTable
+      tags: [tables]
+      summary: Describe a table
+      responses:
+        "200": {$ref: "#/components/responses/Table"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: dropTable
+      tags: [tables]
+      summary: Drop a table and its changelog
+      parameters:
+        - {name: purge, in: query, description: Delete its files too., schema: {type: boolean, default: false}}
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/tables/{table}/buckets:
+    parameters: [{$ref: "#/components/parameters/Table"}]
+    get:
+      operationId: listBuckets
+      tags: [tables]
+      summary: Describe each bucket
+      responses:
+        "200":
+          description: The buckets. An append table's files are counted under none.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [buckets]
+                properties:
+                  buckets: {type: array, items: {$ref: "#/components/schemas/Bucket"}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/tables/{table}/partitions:
+    parameters: [{$ref: "#/components/parameters/Table"}]
+    get:
+      operationId: listPartitions
+      tags: [tables]
+      summary: Describe each Iceberg partition that has files
+      responses:
+        "200":
+          description: The partitions.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [partitions]
+                properties:
+                  partitions: {type: array, items: {$ref: "#/components/schemas/Partition"}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/tables/{table}/rows:
+    parameters: [{$ref: "#/components/parameters/Table"}]
+    post:
+      operationId: writeRows
+      tags: [rows]
+      summary: Upsert, append or delete rows
+      description: |
+        Rows apply in order. A row with `"_op": "delete"` needs only its key. The whole request is validated first, so after
+        a 4xx nothing is applied. After a 5xx or no answer part of it may be: send it again with the same `Idempotency-Key`.
+      parameters:
+        - {name: Idempotency-Key, in: header, description: Makes a repeat of this request apply only the rest of it for at least an hour., schema: {type: string}}
+        - {name: Content-Encoding, in: header, schema: {type: string, enum: [identity, gzip, zstd]}}
+        - {name: wait, in: query, description: Answer only once a snapshot holds the rows., schema: {type: string, enum: [lake]}}
+        - {name: "null", in: query, description: What stands for null in CSV besides an empty field., schema: {type: string}}
+        - {name: delimiter, in: query, description: Between CSV fields. One character or the word `tab`., schema: {type: string, default: ","}}
+        - {name: timezone, in: query, description: The IANA zone of timestamptz values that have no offset., schema: {type: string}}
+        - {name: charset, in: query, description: The encoding of text that has no byte-order mark., schema: {type: string, default: utf-8}}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              oneOf:
+                - {$ref: "#/components/schemas/Row"}
+                - {type: array, items: {$ref: "#/components/schemas/Row"}}
+          application/x-ndjson:
+            schema: {type: string}
+          text/csv:
+            schema: {type: string}
+          application/vnd.apache.arrow.stream:
+            schema: {type: string, format: binary}
+      responses:
+        "200":
+          description: The rows are durable.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/WriteResult"}
+        "400": {$ref: "#/components/responses/Error"}
+        "413": {$ref: "#/components/responses/Error"}
+        "415": {$ref: "#/components/responses/Error"}
+        "422": {$ref: "#/components/responses/Error"}
+        "429": {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/tables/{table}/row:
+    parameters: [{$ref: "#/components/parameters/Table"}]
+    get:
+      operationId: getRow
+      tags: [rows]
+      summary: Look up one row
+      parameters:
+        - name: key
+          in: query
+          required: true
+          description: One value for each column of the primary key, in its order.
+          schema: {type: array, items: {type: string}}
+      responses:
+        "200":
+          description: The row, as of every acknowledged write.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Row"}
+        "404": {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/tables/{table}/lookup:
+    parameters: [{$ref: "#/components/parameters/Table"}]
+    post:
+      operationId: lookupRows
+      tags: [rows]
+      summary: Look up a batch of rows
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [keys]
+              additionalProperties: false
+              properties:
+                keys:
+                  type: array
+                  maxItems: 100000
+                  items: {description: An array of the key's values. For a key of one column the bare value serves too.}
+          text/csv:
+            schema: {type: string}
+          application/vnd.apache.arrow.stream:
+            schema: {type: string, format: binary}
+      responses:
+        "200":
+          description: One row for each key, in order. A missing one is null, or in Arrow, null in every column.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [rows]
+                properties:
+                  rows: {type: array, items: {$ref: "#/components/schemas/RowOrNull"}}
+            application/vnd.apache.arrow.stream:
+              schema: {type: string, format: binary}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/tables/{table}/changes:
+    parameters: [{$ref: "#/components/parameters/Table"}]
+    get:
+      operationId: readChanges
+      tags: [rows]
+      summary: Read the changelog
+      parameters:
+        - name: from
+          in: query
+          description: "`earliest`, `latest`, `snapshot`, an RFC 3339 time, or a cursor."
+          schema: {type: string, default: earliest}
+        - {name: follow, in: query, description: Wait for new events at the head. Blank lines are heartbeats., schema: {type: boolean, default: false}}
+        - {name: buckets, in: query, description: Only these buckets., explode: false, schema: {type: array, items: {type: integer}}}
+      responses:
+        "200":
+          description: One event a line, in order for each key. A late error is a last line, and the connection is then broken off.
+          headers:
+            Frazil-Cursor: {description: The cursor of the starting place., schema: {type: string}}
+          content:
+            application/x-ndjson:
+              schema: {$ref: "#/components/schemas/Event"}
+            application/vnd.apache.arrow.stream:
+              schema: {type: string, format: binary, description: "The column `_op`, the table's columns, and `_cursor`."}
+        "410": {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/tables/{table}/flush:
+    parameters: [{$ref: "#/components/parameters/Table"}]
+    post:
+      operationId: flushTable
+      tags: [tables]
+      summary: Commit every acknowledged write now
+      responses:
+        "200":
+          description: The snapshot that holds them.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Statistics"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/tables/{table}/check:
+    parameters: [{$ref: "#/components/parameters/Table"}]
+    get:
+      operationId: checkTable
+      tags: [tables]
+      summary: Compare the lake with the hot tier and the replayed log
+      responses:
+        "200":
+          description: The result, good or bad.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Check"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/tables/{table}/reset-log:
+    parameters: [{$ref: "#/components/parameters/Table"}]
+    post:
+      operationId: resetLog
+      tags: [tables]
+      summary: Start a new log for a table that has stopped because its own is damaged
+      description: The lake's rows stay. Later changes and idempotency keys are given up, and old cursors get 410.
+      responses:
+        "200": {$ref: "#/components/responses/Table"}
+        default: {$ref: "#/components/responses/Error"}
+  /healthz:
+    get:
+      operationId: health
+      tags: [process]
+      summary: Whether the process runs
+      responses:
+        "200": {$ref: "#/components/responses/Object"}
+  /readyz:
+    get:
+      operationId: ready
+      tags: [process]
+      summary: Whether every table has been through recovery
+      responses:
+        "200": {$ref: "#/components/responses/Object"}
+        "503": {$ref: "#/components/responses/Error"}
+  /openapi.yaml:
+    get:
+      operationId: openapi
+      tags: [process]
+      summary: This document
+      responses:
+        "200":
+          description: This document.
+          content:
+            application/yaml:
+              schema: {type: object}
+  /v1/config:
+    get:
+      operationId: icebergConfig
+      tags: [iceberg]
+      summary: The catalog's settings and endpoints
+      responses: &object
+        "200": {$ref: "#/components/responses/Object"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/namespaces:
+    get:
+      operationId: icebergListNamespaces
+      tags: [iceberg]
+      summary: List namespaces
+      parameters: [{name: parent, in: query, schema: {type: string}}]
+      responses: *object
+    post:
+      operationId: icebergCreateNamespace
+      tags: [iceberg]
+      summary: Create a namespace, and any missing parents
+      requestBody: {$ref: "#/components/requestBodies/Iceberg"}
+      responses: *object
+  /v1/namespaces/{namespace}:
+    parameters: [{$ref: "#/components/parameters/Namespace"}]
+    get:
+      operationId: icebergLoadNamespace
+      tags: [iceberg]
+      summary: Load a namespace's properties
+      responses: *object
+    head:
+      operationId: icebergNamespaceExists
+      tags: [iceberg]
+      summary: Whether a namespace exists
+      responses: &exists
+        "204": {$ref: "#/components/responses/Done"}
+        default: {description: It does not exist or cannot be read.}
+    delete:
+      operationId: icebergDropNamespace
+      tags: [iceberg]
+      summary: Drop an empty namespace
+      responses: &done
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/namespaces/{namespace}/properties:
+    parameters: [{$ref: "#/components/parameters/Namespace"}]
+    post:
+      operationId: icebergUpdateNamespace
+      tags: [iceberg]
+      summary: Set or remove a namespace's properties
+      requestBody: {$ref: "#/components/requestBodies/Iceberg"}
+      responses: *object
+  /v1/namespaces/{namespace}/tables:
+    parameters: [{$ref: "#/components/parameters/Namespace"}]
+    get:
+      operationId: icebergListTables
+      tags: [iceberg]
+      summary: List a namespace's tables, plain and streaming
+      responses: *object
+    post:
+      operationId: icebergCreateTable
+      tags: [iceberg]
+      summary: Create a table, which is a streaming one if it has frazil.* properties
+      requestBody: {$ref: "#/components/requestBodies/Iceberg"}
+      responses: *object
+  /v1/namespaces/{namespace}/tables/{table}:
+    parameters:
+      - {$ref: "#/components/parameters/Namespace"}
+      - {name: table, in: path, required: true, schema: {type: string}}
+    get:
+      operationId: icebergLoadTable
+      tags: [iceberg]
+      summary: Load a table's metadata
+      parameters: [{name: If-None-Match, in: header, schema: {type: string}}]
+      responses:
+        "200": {$ref: "#/components/responses/Object"}
+        "304": {description: The table has not changed.}
+        default: {$ref: "#/components/responses/Error"}
+    head:
+      operationId: icebergTableExists
+      tags: [iceberg]
+      summary: Whether a table exists
+      responses: *exists
+    post:
+      operationId: icebergCommitTable
+      tags: [iceberg]
+      summary: Commit updates to a table. A streaming table refuses an engine's snapshot with 400
+      requestBody: {$ref: "#/components/requestBodies/Iceberg"}
+      responses: *object
+    delete:
+      operationId: icebergDropTable
+      tags: [iceberg]
+      summary: Drop a table
+      parameters: [{name: purgeRequested, in: query, schema: {type: boolean, default: false}}]
+      responses: *done
+components:
+  parameters:
+    Table:
+      name: table
+      in: path
+      required: true
+      description: The namespace and the table, joined by dots. A level that holds a dot is double-quoted.
+      example: shop.orders
+      schema: {type: string}
+    Namespace:
+      name: namespace
+      in: path
+      required: true
+      description: The namespace's levels, joined by %1F.
+      schema: {type: string}
+  requestBodies:
+    Iceberg:
+      required: true
+      description: As the Iceberg REST specification defines it.
+      content:
+        application/json:
+          schema: {type: object}
+  responses:
+    Done:
+      description: Done.
+    Object:
+      description: A JSON object.
+      content:
+        application/json:
+          schema: {type: object}
+    Table:
+      description: The table.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Table"}
+    Error:
+      description: A failure.
+      headers:
+        Retry-After: {description: Seconds to wait after a 429 or 503., schema: {type: integer}}
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [error]
+            properties:
+              error: {$ref: "#/components/schemas/Error"}
+  schemas:
+    Row:
+      type: object
+      description: Column names and values. Decimals and times are strings, and binary is base64.
+    RowOrNull:
+      type: object
+      nullable: true
+    Column:
+      type: object
+      required: [name, type]
+      properties:
+        name: {type: string}
+        type:
+          description: As in Iceberg's JSON. In a nested type, ids and `required` are optional.
+          oneOf: [{type: string}, {type: object}]
+          example: decimal(12,2)
+        required: {type: boolean, default: false}
+        doc: {type: string}
+    TableDefinition:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string, example: shop.orders}
+        columns: {type: array, nullable: true, items: {$ref: "#/components/schemas/Column"}}
+        primary_key: {type: array, items: {type: string}, description: Needed unless `merge` is `append`.}
+        partition_by: {type: array, items: {type: string}, example: [region, day(at), "truncate(2, s)"]}
+        buckets: {type: integer, minimum: 1, maximum: 1024, default: 4}
+        bucket_key: {type: string, description: The key column that picks the bucket. The default is the first.}
+        merge: {type: string, enum: [upsert, append], default: upsert}
+        format_version: {type: integer, enum: [2, 3], default: 2}
+        properties: {type: object, additionalProperties: {type: string}}
+    Table:
+      allOf:
+        - {$ref: "#/components/schemas/TableDefinition"}
+        - type: object
+          required: [uuid, location, state, changelog, statistics]
+          properties:
+            uuid: {type: string}
+            location: {type: string}
+            state: {type: string, enum: [recovering, running, stopped]}
+            error: {type: string, description: Why it is stopped or why its commits fail.}
+            warnings: {type: array, items: {type: string}}
+            changelog: {$ref: "#/components/schemas/Changelog"}
+            statistics: {$ref: "#/components/schemas/Statistics"}
+    Changelog:
+      type: object
+      required: [url, stream, subject, incarnation, messages, bytes]
+      properties:
+        url: {type: string, description: Of the NATS server.}
+        stream: {type: string}
+        subject: {type: string, description: A wildcard over the buckets.}
+        incarnation: {type: string, description: The stream's identity.}
+        messages: {type: integer, format: int64}
+        bytes: {type: integer, format: int64}
+        since: {type: string, format: date-time, description: How far back the log reaches.}
+        json_stream: {type: string}
+        json_subject: {type: string}
+    Contents:
+      type: object
+      required: [rows, deleted_rows, data_files, delete_files, bytes]
+      properties:
+        rows: {type: integer, format: int64}
+        deleted_rows: {type: integer, format: int64, description: Still in data files and hidden by deletes.}
+        data_files: {type: integer, format: int64}
+        delete_files: {type: integer, format: int64}
+        bytes: {type: integer, format: int64}
+    Statistics:
+      allOf:
+        - {$ref: "#/components/schemas/Contents"}
+        - type: object
+          required: [commit_seconds, commit_interval_seconds]
+          properties:
+            snapshot_id: {type: integer, format: int64}
+            snapshot_time: {type: string, format: date-time}
+            commit_seconds: {type: number, description: How long the latest commit took.}
+            commit_interval_seconds: {type: number, description: The time between the starts of the latest two commits.}
+    Bucket:
+      allOf:
+        - {$ref: "#/components/schemas/Contents"}
+        - type: object
+          required: [bucket, epoch, offset]
+          properties:
+            bucket: {type: integer}
+            epoch: {type: integer, format: int64, description: The number of its present owner.}
+            offset: {type: integer, format: int64, description: The stream sequence up to which the lake holds its log.}
+    Partition:
+      allOf:
+        - {$ref: "#/components/schemas/Contents"}
+        - type: object
+          required: [partition]
+          properties:
+            partition: {type: object, additionalProperties: {type: string}}
+    WriteResult:
+      type: object
+      required: [rows, cursor]
+      properties:
+        rows: {type: integer}
+        cursor: {type: string, description: The place in the changelog just after the write's changes.}
+    Event:
+      type: object
+      required: [op, before, after, cursor, time]
+      properties:
+        op: {type: string, enum: [insert, update, delete]}
+        before: {$ref: "#/components/schemas/RowOrNull"}
+        after: {$ref: "#/components/schemas/RowOrNull"}
+        cursor: {type: string}
+        time: {type: string, format: date-time}
+        snapshot: {type: boolean, description: A row that the snapshot held.}
+    Check:
+      type: object
+      required: [ok, lake_rows, problems]
+      properties:
+        ok: {type: boolean}
+        lake_rows: {type: integer, format: int64}
+        hot_rows: {type: integer, format: int64, description: Absent for an append table.}
+        log_rows: {type: integer, format: int64, description: Absent if the log does not reach back to the empty table.}
+        problems: {type: array, items: {type: string}}
+    Error:
+      type: object
+      required: [message, type, code]
+      properties:
+        message: {type: string}
+        type: {type: string, example: BadRequestException}
+        code: {type: integer, description: The HTTP status.}
+        line: {type: integer, description: Of bad input. For Arrow it is the row.}
+        character: {type: integer, description: The byte within the line.}
+        column: {type: string, description: The name of the column at fault.}
+        value: {type: string}

@@ -12,9 +12,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/frazildb/frazil/client"
+	"github.com/frazildb/frazil/internal/budget"
 	"github.com/frazildb/frazil/internal/demo"
 	"github.com/frazildb/frazil/internal/server"
 )
+
+const minMemory = 16 << 20
 
 func serverFlags(cmd *cobra.Command, c *server.Config) {
 	flags := cmd.Flags()
@@ -22,7 +25,7 @@ func serverFlags(cmd *cobra.Command, c *server.Config) {
 	flags.StringVar(&c.Warehouse, "warehouse", "", "folder of the tables' files (default DATA/warehouse)")
 	flags.StringVar(&c.Listen, "listen", c.Listen, "address for HTTP")
 	flags.StringVar(&c.NATSListen, "nats-listen", c.NATSListen, "address for NATS clients, which can only read")
-	flags.Var((*size)(&c.Memory), "memory", "memory for the whole process")
+	flags.Var((*size)(&c.Memory.Total), "memory", "memory for the whole process")
 	flags.Var((*size)(&c.Limits.RequestBytes), "max-request", "largest body of a write, after decompression")
 	flags.Var((*size)(&c.Limits.KeyBytes), "max-key", "largest primary key")
 	flags.IntVar(&c.Limits.Columns, "max-columns", c.Limits.Columns, "most columns and nested fields of a table")
@@ -31,6 +34,9 @@ func serverFlags(cmd *cobra.Command, c *server.Config) {
 
 // withServer runs a server for as long as use does. If config.Data is empty, it lives in a temporary folder.
 func withServer(ctx context.Context, config server.Config, use func(*server.Server) error) (err error) {
+	if config.Memory = budget.Divide(config.Memory.Total); config.Memory.Total < minMemory {
+		return fmt.Errorf("--memory must be at least %d MiB", minMemory>>20)
+	}
 	if config.Data == "" {
 		if config.Data, err = os.MkdirTemp("", "frazil-"); err != nil {
 			return err
@@ -39,7 +45,7 @@ func withServer(ctx context.Context, config server.Config, use func(*server.Serv
 	}
 	if os.Getenv("GOMEMLIMIT") == "" {
 		// Below this floor the collector would do little but chase the runtime's and NATS' own buffers.
-		debug.SetMemoryLimit(max(config.Memory, 256<<20))
+		debug.SetMemoryLimit(max(config.Memory.Total, 256<<20))
 	}
 	s, err := server.Start(ctx, config)
 	if err != nil {

@@ -30,15 +30,13 @@ import (
 // drainTimeout is how long running requests may take once the server is stopping.
 const drainTimeout = 10 * time.Second
 
-const minMemory = 16 << 20
-
 // Config is the server's flags.
 type Config struct {
 	Data       string
 	Warehouse  string // empty for the folder "warehouse" in Data
 	Listen     string
 	NATSListen string
-	Memory     int64
+	Memory     budget.Shares
 	Limits     table.Limits
 	Logger     *slog.Logger
 }
@@ -49,7 +47,7 @@ func Defaults() Config {
 		Data:       "./frazil-data",
 		Listen:     "127.0.0.1:8181",
 		NATSListen: "127.0.0.1:4222",
-		Memory:     4 << 30,
+		Memory:     budget.Divide(4 << 30),
 		Limits:     table.Limits{Limits: definition.Limits{Columns: 2000, Nesting: 64}, RequestBytes: 256 << 20, KeyBytes: 4 << 10},
 		Logger:     slog.Default(),
 	}
@@ -81,9 +79,6 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 }
 
 func (s *Server) start(ctx context.Context, config Config) error {
-	if config.Memory < minMemory {
-		return fmt.Errorf("--memory must be at least %d MiB", minMemory>>20)
-	}
 	if err := s.lock(config.Data); err != nil {
 		return err
 	}
@@ -124,8 +119,7 @@ func (s *Server) lock(data string) error {
 }
 
 func (s *Server) openParts(ctx context.Context, config Config) (p table.Parts, err error) {
-	shares := budget.Divide(config.Memory)
-	p = table.Parts{Writes: budget.NewPool(shares.Writes), Limits: config.Limits, Logger: config.Logger}
+	p = table.Parts{Writes: budget.NewPool(config.Memory.Writes), Limits: config.Limits, Logger: config.Logger}
 	if scheme, _, isURL := strings.Cut(config.Warehouse, "://"); isURL && scheme != "file" {
 		return p, fmt.Errorf("--warehouse must be a folder, and %s is not", config.Warehouse)
 	}
@@ -136,7 +130,7 @@ func (s *Server) openParts(ctx context.Context, config Config) (p table.Parts, e
 		return p, err
 	}
 	s.closers = append(s.closers, p.Catalog.Close)
-	if p.Hot, err = hottier.Open(filepath.Join(config.Data, "hot"), shares, config.Logger); err != nil {
+	if p.Hot, err = hottier.Open(filepath.Join(config.Data, "hot"), config.Memory, config.Logger); err != nil {
 		return p, err
 	}
 	s.closers = append(s.closers, p.Hot.Close)
