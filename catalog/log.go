@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/hex"
+	"time"
 
 	icetable "github.com/apache/iceberg-go/table"
 
@@ -49,6 +50,8 @@ func (c *Catalog) changeLog(ctx context.Context, table Record, change func(*Tabl
 // Claim deals a new epoch for each bucket. Flushes of earlier owners are refused from now on.
 func (c *Catalog) Claim(ctx context.Context, table Record) (*Table, error) {
 	return c.changeLog(ctx, table, func(t *Table) (*Table, error) {
+		// Order comes from the counter alone. The clock only keeps a catalog restored from a backup from dealing a number twice.
+		t.Log.LastEpoch = max(t.Log.LastEpoch, uint64(max(0, time.Now().UnixMilli())))
 		for i := range t.Log.Buckets {
 			t.Log.LastEpoch++
 			t.Log.Buckets[i].Epoch = t.Log.LastEpoch

@@ -30,7 +30,7 @@ type pending struct {
 
 // pendingRows is a partition's rows with consecutive numbers. One that has been replaced already is nil.
 type pendingRows struct {
-	values []byte
+	values string
 	first  position.Ref
 	rows   [][]byte
 }
@@ -137,7 +137,7 @@ func (w *Writer) write(ctx context.Context, cut *pending) (_ *lake.Flush, err er
 			return nil, err
 		}
 		flush.Files = append(flush.Files, file)
-		written = append(written, position.File{Path: file.FilePath(), First: p.first, Rows: offsets})
+		written = append(written, position.File{Path: file.Path, First: p.first, Rows: offsets})
 	}
 	if len(cut.progress) > 0 {
 		sequence, err := w.log.KeepProgress(ctx, cut.progress)

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
-	"github.com/apache/iceberg-go"
 
 	"github.com/frazildb/frazil/changelog"
 	"github.com/frazildb/frazil/hottier"
@@ -46,8 +45,8 @@ func (w *Writer) recover(ctx context.Context, head lake.Manifests) (err error) {
 	if w.log, err = w.Log.Claim(ctx, w.Layout, w.Bucket, w.Epoch, w.Offset); err != nil {
 		return err
 	}
-	data := w.ownFiles(head, iceberg.ManifestContentData)
-	deleted, err := w.Lake.ReadDeletes(ctx, w.ownFiles(head, iceberg.ManifestContentDeletes))
+	data := w.own(head.Data())
+	deleted, err := w.Lake.ReadDeletes(ctx, w.own(head.Deletes()))
 	if err != nil {
 		return err
 	}
@@ -56,7 +55,7 @@ func (w *Writer) recover(ctx context.Context, head lake.Manifests) (err error) {
 		return err
 	}
 	for _, file := range unindexed {
-		if err := w.index(ctx, file, deleted[file.FilePath()]); err != nil {
+		if err := w.index(ctx, file, deleted[file.Path]); err != nil {
 			return err
 		}
 	}
@@ -71,16 +70,16 @@ func (w *Writer) recover(ctx context.Context, head lake.Manifests) (err error) {
 	return w.log.Replay(ctx, w.Offset, w.replay)
 }
 
-// ownFiles lists the files whose rows the hot tier must know.
-func (w *Writer) ownFiles(head lake.Manifests, content iceberg.ManifestContent) []iceberg.DataFile {
+// own keeps the files whose rows the hot tier must know.
+func (w *Writer) own(files []*lake.File) []*lake.File {
 	if !w.Schema.Keyed() {
 		return nil
 	}
-	return slices.DeleteFunc(head.Files(content), func(f iceberg.DataFile) bool { return w.Lake.BucketOf(f) != w.Bucket })
+	return slices.DeleteFunc(files, func(f *lake.File) bool { return w.Lake.BucketOf(f) != w.Bucket })
 }
 
 // resume takes up the checkpoint, if there is a usable one, and returns the data files that it does not know.
-func (w *Writer) resume(ctx context.Context, data []iceberg.DataFile, deleted map[string]*lake.Positions) ([]iceberg.DataFile, error) {
+func (w *Writer) resume(ctx context.Context, data []*lake.File, deleted map[string]*lake.Positions) ([]*lake.File, error) {
 	w.counter, w.files = position.NewCounter(nil), position.Files{}
 	stored, err := w.Hot.Checkpoint()
 	if stored == nil && err == nil {
@@ -93,7 +92,7 @@ func (w *Writer) resume(ctx context.Context, data []iceberg.DataFile, deleted ma
 	}
 	unindexed := make(map[string]bool, len(data))
 	for _, file := range data {
-		unindexed[file.FilePath()] = true
+		unindexed[file.Path] = true
 	}
 	alive := position.Files{}
 	for _, files := range c.Files {
@@ -110,7 +109,7 @@ func (w *Writer) resume(ctx context.Context, data []iceberg.DataFile, deleted ma
 	w.Hot.Resume(func(ref position.Ref) bool {
 		return int(ref.Partition) >= len(c.Counters) || ref.Number >= c.Counters[ref.Partition].Next || alive.Holds(ref)
 	})
-	return slices.DeleteFunc(data, func(f iceberg.DataFile) bool { return !unindexed[f.FilePath()] }), nil
+	return slices.DeleteFunc(data, func(f *lake.File) bool { return !unindexed[f.Path] }), nil
 }
 
 // without gives a file's map less its deleted rows.
@@ -129,15 +128,15 @@ func without(file position.File, deleted *lake.Positions) position.File {
 }
 
 // index gives a data file fresh row numbers, and puts its live rows in the hot tier.
-func (w *Writer) index(ctx context.Context, data iceberg.DataFile, deleted *lake.Positions) (err error) {
-	file := position.File{Path: data.FilePath()}
+func (w *Writer) index(ctx context.Context, data *lake.File, deleted *lake.Positions) (err error) {
+	file := position.File{Path: data.Path}
 	values := w.Schema.NewValues()
 	var key []byte
 	w.Hot.Update(func(hot hottier.Change) {
 		err = w.Lake.ReadData(ctx, data, deleted, func(pos uint64, r []byte) error {
 			if file.Rows == nil {
-				file.First, file.Rows = w.counter.Take(w.partitioner.Of(r), uint64(data.Count())), roaring.New()
-				file.Rows.AddRange(0, uint64(data.Count()))
+				file.First, file.Rows = w.counter.Take([]byte(data.Partition), uint64(data.Rows)), roaring.New()
+				file.Rows.AddRange(0, uint64(data.Rows))
 				w.files.Add(file)
 			}
 			w.Schema.Split(r, values)

@@ -2,11 +2,12 @@ package codec
 
 import (
 	"bufio"
-	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"runtime"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -75,20 +76,16 @@ func eachBatch(r io.Reader, limit int64, visit func(arrow.RecordBatch) error) (e
 			err = broken(fmt.Errorf("%v", cause))
 		}
 	}()
-	source := &watchedReader{r: bufio.NewReader(r)}
-	if start, _ := source.r.Peek(6); string(start) == "ARROW1" {
-		return broken(errors.New("this is Arrow's file format; write it with new_stream instead of new_file"))
-	}
-	allocator := &boundedAllocator{limit: limit}
-	batches, err := ipc.NewReader(source, ipc.WithAllocator(allocator), ipc.WithBodySizeLimit(limit), ipc.WithMetadataSizeLimit(16<<20))
+	source, allocator := &arrowGuard{r: bufio.NewReader(r)}, &boundedAllocator{limit: limit}
+	batches, err := ipc.NewReader(source, ipc.WithAllocator(allocator), ipc.WithBodySizeLimit(limit))
 	if err != nil {
-		return broken(source.explain(err))
+		return broken(cmp.Or(source.err, err))
 	}
 	defer batches.Release()
 	visited := false
 	for ; batches.Next(); visited = true {
 		batch := batches.RecordBatch()
-		if err := array.ValidateRecordFull(batch); err != nil {
+		if err := validate(batch); err != nil {
 			return broken(err)
 		}
 		if err := visit(batch); err != nil {
@@ -100,10 +97,8 @@ func eachBatch(r io.Reader, limit int64, visit func(arrow.RecordBatch) error) (e
 	switch {
 	case allocator.used > limit:
 		return fault.TooLarge.New("an Arrow batch takes more than %d bytes once decompressed: send smaller ones", limit)
-	case batches.Err() != nil:
-		return broken(source.explain(batches.Err()))
-	case !bytes.Equal(source.tail[4:], make([]byte, 4)) || source.ended:
-		return broken(errors.New("its end-of-stream marker is missing, so it may be cut off; close the stream's writer"))
+	case !source.complete:
+		return broken(cmp.Or(source.err, batches.Err(), errNotArrow))
 	}
 	if _, err := source.r.ReadByte(); err == nil {
 		return broken(errors.New("more bytes follow its end"))
@@ -116,34 +111,31 @@ func eachBatch(r io.Reader, limit int64, visit func(arrow.RecordBatch) error) (e
 	return visit(array.NewRecordBuilder(memory.DefaultAllocator, batches.Schema()).NewRecordBatch())
 }
 
-// A watchedReader sees how a stream ended, which Arrow's reader does not tell.
-type watchedReader struct {
-	r     *bufio.Reader
-	tail  [8]byte
-	ended bool
-	err   error
+func validate(batch arrow.RecordBatch) error {
+	for i, column := range batch.Columns() {
+		if int64(column.Len()) != batch.NumRows() {
+			return fmt.Errorf("the column %q has %d rows of %d", batch.ColumnName(i), column.Len(), batch.NumRows())
+		}
+		if err := array.ValidateFull(array.MakeFromData(withNullBuffers(column.Data()))); err != nil {
+			return fmt.Errorf("the column %q: %w", batch.ColumnName(i), err)
+		}
+	}
+	return nil
 }
 
-func (w *watchedReader) Read(p []byte) (int, error) {
-	n, err := w.r.Read(p)
-	last := p[max(0, n-len(w.tail)):n]
-	copy(w.tail[copy(w.tail[:], w.tail[len(last):]):], last)
-	if errors.Is(err, io.EOF) {
-		w.ended = w.ended || n == 0
-	} else if err != nil {
-		w.err = err
+// withNullBuffers gives arrays of the type null the one empty buffer that Arrow's validation expects and its reader omits.
+func withNullBuffers(data arrow.ArrayData) arrow.ArrayData {
+	buffers, children := data.Buffers(), slices.Clone(data.Children())
+	switch data.DataType().ID() {
+	case arrow.NULL:
+		buffers = []*memory.Buffer{nil}
+	case arrow.DICTIONARY:
+		return array.NewDataWithDictionary(data.DataType(), data.Len(), buffers, data.NullN(), data.Offset(), withNullBuffers(data.Dictionary()).(*array.Data))
 	}
-	return n, err
-}
-
-func (w *watchedReader) explain(err error) error {
-	switch {
-	case w.err != nil:
-		return w.err
-	case w.ended:
-		return io.ErrUnexpectedEOF
+	for i := range children {
+		children[i] = withNullBuffers(children[i])
 	}
-	return err
+	return array.NewData(data.DataType(), data.Len(), buffers, children, data.NullN(), data.Offset())
 }
 
 // A boundedAllocator stops a compressed batch from claiming any size it likes.

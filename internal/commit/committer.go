@@ -81,34 +81,32 @@ func New(ctx context.Context, config Config, table *catalog.Table, manifests lak
 
 // Run commits until ctx ends, or until the catalog refuses a commit, after which the table must be opened again.
 func (c *Committer) Run(ctx context.Context) error {
-	var began time.Time
-	for failed := false; ; {
-		if !failed {
+	for began := time.Now(); ; {
+		if c.Status().Err == nil {
 			select {
 			case <-c.Dirty:
 			case <-ctx.Done():
 				return ctx.Err()
 			}
 		}
-		if err := c.pause(ctx, began, failed); err != nil {
+		if err := c.pause(ctx, began); err != nil {
 			return err
 		}
 		began = time.Now()
-		err := c.Flush(ctx)
-		if errors.Is(err, fault.Conflict) || errors.Is(err, fault.NoTable) {
-			return err
-		}
-		failed = err != nil
+		_ = c.Flush(ctx) // Status has the error, as it has that of a round that someone else forced
 	}
 }
 
 // pause waits until the next round is due.
-func (c *Committer) pause(ctx context.Context, began time.Time, failed bool) error {
+func (c *Committer) pause(ctx context.Context, began time.Time) error {
 	for {
 		interval := c.Settings().CommitInterval
-		if failed {
+		switch err := c.Status().Err; {
+		case errors.Is(err, fault.Conflict), errors.Is(err, fault.NoTable):
+			return err
+		case err != nil:
 			interval = retryAfter
-		} else if c.Urgent() {
+		case c.Urgent():
 			interval = min(interval, patience)
 		}
 		left := interval - time.Since(began)

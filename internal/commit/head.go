@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/apache/iceberg-go"
 	icetable "github.com/apache/iceberg-go/table"
 	"github.com/apache/iceberg-go/table/dv"
 	"golang.org/x/sync/errgroup"
@@ -21,17 +20,17 @@ import (
 type head struct {
 	lake      *lake.Table
 	manifests lake.Manifests
-	data      map[string]iceberg.DataFile // by path
-	vectors   map[string]*lake.Positions  // by data file path; nil in format version 2
+	data      map[string]*lake.File      // by path
+	vectors   map[string]*lake.Positions // by data file path; nil in format version 2
 }
 
 func newHead(ctx context.Context, files *lake.Table, metadata icetable.Metadata, manifests lake.Manifests) (_ *head, err error) {
-	h := &head{lake: files, manifests: manifests, data: make(map[string]iceberg.DataFile)}
-	for _, file := range manifests.Files(iceberg.ManifestContentData) {
-		h.data[file.FilePath()] = file
+	h := &head{lake: files, manifests: manifests, data: make(map[string]*lake.File)}
+	for _, file := range manifests.Data() {
+		h.data[file.Path] = file
 	}
 	if metadata.Version() >= 3 {
-		h.vectors, err = files.ReadDeletes(ctx, manifests.Files(iceberg.ManifestContentDeletes))
+		h.vectors, err = files.ReadDeletes(ctx, manifests.Deletes())
 	}
 	return h, err
 }
@@ -40,8 +39,8 @@ func newHead(ctx context.Context, files *lake.Table, metadata icetable.Metadata,
 type successor struct {
 	snapshot      *icetable.Snapshot
 	manifests     lake.Manifests
-	data, deletes []iceberg.DataFile
-	removed       []iceberg.ManifestEntry // the vectors that deletes replace
+	data, deletes []*lake.File
+	removed       []lake.Entry // the vectors that deletes replace
 	vectors       map[string]*lake.Positions
 }
 
@@ -50,11 +49,8 @@ func (h *head) advance(next *successor) {
 		return
 	}
 	h.manifests = next.manifests
-	// The files as read back, whose partition values have the same Go types as those of files that were opened.
-	for _, e := range next.manifests[0].Entries {
-		if len(next.data) > 0 && e.Status() == iceberg.EntryStatusADDED {
-			h.data[e.DataFile().FilePath()] = e.DataFile()
-		}
+	for _, file := range next.data {
+		h.data[file.Path] = file
 	}
 	maps.Copy(h.vectors, next.vectors)
 }
@@ -74,9 +70,9 @@ func (h *head) prepare(ctx context.Context, metadata icetable.Metadata, flushes 
 		return nil, err
 	}
 	next.snapshot = newSnapshot(metadata)
-	data, keptData := plan(h.manifests, iceberg.ManifestContentData, next.data, nil)
-	deletes, keptDeletes := plan(h.manifests, iceberg.ManifestContentDeletes, next.deletes, func(f iceberg.DataFile) bool {
-		return f.ReferencedDataFile() != nil && next.vectors[*f.ReferencedDataFile()] != nil
+	data, keptData := plan(h.manifests, lake.Draft{Added: next.data}, nil)
+	deletes, keptDeletes := plan(h.manifests, lake.Draft{Deletes: true, Added: next.deletes}, func(f *lake.File) bool {
+		return next.vectors[f.Target] != nil
 	})
 	next.removed = deletes.Deleted
 	drafts := slices.DeleteFunc([]lake.Draft{data, deletes}, func(d lake.Draft) bool { return len(d.Added) == 0 })
@@ -106,13 +102,12 @@ func (h *head) unite(flushes []*lake.Flush, next *successor) (deleted []lake.Del
 }
 
 // writePositionDeletes writes one small file for each partition that loses rows.
-func (h *head) writePositionDeletes(ctx context.Context, deleted []lake.Deletion) ([]iceberg.DataFile, error) {
+func (h *head) writePositionDeletes(ctx context.Context, deleted []lake.Deletion) ([]*lake.File, error) {
 	byPartition := make(map[string][]lake.Deletion)
 	for _, d := range deleted {
-		key := lake.PartitionKey(d.Data)
-		byPartition[key] = append(byPartition[key], d)
+		byPartition[d.Data.Partition] = append(byPartition[d.Data.Partition], d)
 	}
-	files := make([]iceberg.DataFile, len(byPartition))
+	files := make([]*lake.File, len(byPartition))
 	var group errgroup.Group
 	group.SetLimit(4 * runtime.GOMAXPROCS(0))
 	for i, key := range slices.Sorted(maps.Keys(byPartition)) {
@@ -125,13 +120,13 @@ func (h *head) writePositionDeletes(ctx context.Context, deleted []lake.Deletion
 }
 
 // writeVectors writes for each data file that loses rows a vector of all that it has ever lost.
-func (h *head) writeVectors(ctx context.Context, deleted []lake.Deletion, next *successor) ([]iceberg.DataFile, error) {
+func (h *head) writeVectors(ctx context.Context, deleted []lake.Deletion, next *successor) ([]*lake.File, error) {
 	next.vectors = make(map[string]*lake.Positions, len(deleted))
 	for _, d := range deleted {
-		if earlier := h.vectors[d.Data.FilePath()]; earlier != nil {
+		if earlier := h.vectors[d.Data.Path]; earlier != nil {
 			d.Positions.Or(earlier)
 		}
-		next.vectors[d.Data.FilePath()] = d.Positions
+		next.vectors[d.Data.Path] = d.Positions
 	}
 	return h.lake.WriteVectors(ctx, deleted)
 }

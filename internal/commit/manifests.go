@@ -4,8 +4,6 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/apache/iceberg-go"
-
 	"github.com/frazildb/frazil/internal/lake"
 )
 
@@ -15,12 +13,11 @@ const fanIn = 8
 // tier is the logarithm, to the base fanIn, of a manifest's size.
 func tier(entries int) int { return (bits.Len(uint(entries|1)) - 1) / 3 }
 
-// plan drafts a snapshot's one new manifest of a kind. It holds the added files, and takes in each manifest that has a
+// plan completes a snapshot's one new manifest of a kind. Beside the added files, it takes in each manifest that has a
 // file to remove, and each tier that it would fill. The others of its kind are kept as they are.
-func plan(current lake.Manifests, content iceberg.ManifestContent, added []iceberg.DataFile, remove func(iceberg.DataFile) bool) (draft lake.Draft, kept lake.Manifests) {
-	draft = lake.Draft{Content: content, Added: added}
-	removed := func(e iceberg.ManifestEntry) bool { return remove != nil && remove(e.DataFile()) }
-	absorb := func(m lake.Manifest) {
+func plan(current lake.Manifests, draft lake.Draft, remove func(*lake.File) bool) (_ lake.Draft, kept lake.Manifests) {
+	removed := func(e lake.Entry) bool { return remove != nil && remove(e.File) }
+	absorb := func(m *lake.Manifest) {
 		for _, e := range m.Entries {
 			if removed(e) {
 				draft.Deleted = append(draft.Deleted, e)
@@ -31,16 +28,16 @@ func plan(current lake.Manifests, content iceberg.ManifestContent, added []icebe
 	}
 	for _, m := range current {
 		switch {
-		case m.File.ManifestContent() != content:
+		case m.Deletes != draft.Deletes:
 		case slices.ContainsFunc(m.Entries, removed):
 			absorb(m)
 		default:
 			kept = append(kept, m)
 		}
 	}
-	for len(added) > 0 {
+	for len(draft.Added) > 0 {
 		own := tier(len(draft.Added) + len(draft.Existing))
-		larger := slices.DeleteFunc(slices.Clone(kept), func(m lake.Manifest) bool { return tier(len(m.Entries)) <= own })
+		larger := slices.DeleteFunc(slices.Clone(kept), func(m *lake.Manifest) bool { return tier(len(m.Entries)) <= own })
 		if len(kept)-len(larger) < fanIn-1 {
 			break
 		}

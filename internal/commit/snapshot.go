@@ -53,7 +53,7 @@ func (next *successor) summary(parent *icetable.Snapshot, log *catalog.Log) *ice
 	added.Add(next.data...)
 	added.Add(next.deletes...)
 	for _, entry := range next.removed {
-		removed.Add(entry.DataFile())
+		removed.Add(entry.File)
 	}
 	total := lake.TallyOf(parent)
 	deleteKind := "added-position-delete-files"

@@ -63,6 +63,9 @@ func Complete(p catalog.Proposal, limits Limits) (catalog.Proposal, error) {
 	if err := limits.checkColumns(p.Schema.Fields()); err != nil {
 		return p, err
 	}
+	if _, err := row.FromSchema(p.Schema); err != nil {
+		return p, fault.Invalid.New("column %w", err)
+	}
 	if s.Merge != Append {
 		if p.Schema, err = withKey(p.Schema, s.Key); err != nil {
 			return p, err

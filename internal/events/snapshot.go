@@ -7,8 +7,9 @@ import (
 	"io"
 	"time"
 
-	"github.com/apache/iceberg-go"
 	icetable "github.com/apache/iceberg-go/table"
+
+	"github.com/frazildb/frazil/internal/lake"
 )
 
 // startOfSnapshot is the place before the current snapshot's first row. head is a sequence that the log has reached.
@@ -55,16 +56,16 @@ func (s *Source) readSnapshot(ctx context.Context, from Cursor, options Options,
 	if err != nil {
 		return err
 	}
-	deleted, err := s.Lake.ReadDeletes(ctx, manifests.Files(iceberg.ManifestContentDeletes))
+	deleted, err := s.Lake.ReadDeletes(ctx, manifests.Deletes())
 	if err != nil {
 		return err
 	}
 	event := Event{Cursor: from, Time: time.UnixMilli(snapshot.TimestampMs), Snapshot: true}
-	for i, file := range manifests.Files(iceberg.ManifestContentData) {
+	for i, file := range manifests.Data() {
 		if event.Cursor.File, event.Bucket = uint64(i), s.bucketOf(file); uint64(i) < from.File || !options.wants(event.Bucket) {
 			continue
 		}
-		err := s.Lake.ReadData(ctx, file, deleted[file.FilePath()], func(pos uint64, r []byte) error {
+		err := s.Lake.ReadData(ctx, file, deleted[file.Path], func(pos uint64, r []byte) error {
 			if uint64(i) == from.File && pos < from.Position {
 				return nil
 			}
@@ -79,9 +80,9 @@ func (s *Source) readSnapshot(ctx context.Context, from Cursor, options Options,
 }
 
 // bucketOf decides which reader gets a file. An append table's rows have no bucket, so any fixed choice serves.
-func (s *Source) bucketOf(file iceberg.DataFile) int {
+func (s *Source) bucketOf(file *lake.File) int {
 	if s.Schema.Keyed() {
 		return s.Lake.BucketOf(file)
 	}
-	return int(crc32.ChecksumIEEE([]byte(file.FilePath())) % uint32(s.Schema.Buckets))
+	return int(crc32.ChecksumIEEE([]byte(file.Path)) % uint32(s.Schema.Buckets))
 }

@@ -44,7 +44,7 @@ func (l *Log) Claim(ctx context.Context, layout, bucket int, epoch, offset uint6
 		case err != nil:
 			return nil, classify(err)
 		case last.Epoch >= epoch:
-			return nil, fault.Damaged.New("%w: the log has epoch %d and the catalog %d, so the catalog may be an older copy; restart the server on the newest one",
+			return nil, fault.Damaged.New("%w: the log has epoch %d, and this one is %d",
 				ErrFenced, last.Epoch, epoch)
 		default:
 			b.tail = last.Sequence

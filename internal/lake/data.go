@@ -15,7 +15,6 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
-	"github.com/apache/iceberg-go"
 
 	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/row"
@@ -41,7 +40,7 @@ func NewParquetWriter(w io.Writer, schema *arrow.Schema, more ...parquet.WriterP
 }
 
 // WriteData writes rows of one partition, in order, as a durable data file.
-func (t *Table) WriteData(ctx context.Context, partition []byte, rows [][]byte) (iceberg.DataFile, error) {
+func (t *Table) WriteData(ctx context.Context, partition string, rows [][]byte) (*File, error) {
 	path, stats := t.newPath("data", ".parquet"), newStatistics(t.schema.Type)
 	var footer *metadata.FileMetaData
 	size, err := t.store.Write(ctx, path, func(w io.Writer) (err error) {
@@ -51,15 +50,12 @@ func (t *Table) WriteData(ctx context.Context, partition []byte, rows [][]byte) 
 	if err != nil {
 		return nil, fmt.Errorf("write a data file: %w", err)
 	}
-	entry, err := iceberg.NewDataFileBuilder(t.spec, iceberg.EntryContentData, path, iceberg.ParquetFile,
-		t.partitionValues(partition), nil, nil, int64(len(rows)), size)
-	if err != nil {
+	f := &File{Path: path, Partition: partition, Rows: int64(len(rows)), Size: size}
+	if err := f.describeChunks(footer); err != nil {
 		return nil, err
 	}
-	if err := describeChunks(entry, footer); err != nil {
-		return nil, err
-	}
-	return stats.describe(entry).Build(), nil
+	stats.describe(f.Columns)
+	return f, nil
 }
 
 func (t *Table) writeRows(w io.Writer, rows [][]byte, stats *statistics) (*metadata.FileMetaData, error) {
@@ -107,32 +103,33 @@ func withoutFloatStatistics(t *row.Type, path parquet.ColumnPath) (properties []
 	return properties
 }
 
-// describeChunks gives an entry its column sizes and split offsets.
-func describeChunks(entry *iceberg.DataFileBuilder, footer *metadata.FileMetaData) error {
-	sizes, splits := make(map[int]int64), []int64{}
+// describeChunks gives a file its columns, with only their sizes known, and its split offsets.
+func (f *File) describeChunks(footer *metadata.FileMetaData) error {
+	for c := range footer.NumColumns() {
+		f.Columns = append(f.Columns, Column{ID: int(footer.Schema.Column(c).SchemaNode().FieldID()), Values: -1, Nulls: -1, NaNs: -1})
+	}
 	for g := range footer.NumRowGroups() {
 		group := footer.RowGroup(g)
-		for c := range group.NumColumns() {
+		for c := range f.Columns {
 			chunk, err := group.ColumnChunk(c)
 			if err != nil {
 				return err
 			}
-			sizes[int(footer.Schema.Column(c).SchemaNode().FieldID())] += chunk.TotalCompressedSize()
+			f.Columns[c].Size += chunk.TotalCompressedSize()
 			switch {
 			case c == 0 && chunk.HasDictionaryPage():
-				splits = append(splits, chunk.DictionaryPageOffset())
+				f.Splits = append(f.Splits, chunk.DictionaryPageOffset())
 			case c == 0:
-				splits = append(splits, chunk.DataPageOffset())
+				f.Splits = append(f.Splits, chunk.DataPageOffset())
 			}
 		}
 	}
-	entry.ColumnSizes(sizes).SplitOffsets(splits)
 	return nil
 }
 
 // ReadData visits the rows of a data file that are not in deleted, which may be nil. Each is valid during its call.
-func (t *Table) ReadData(ctx context.Context, data iceberg.DataFile, deleted *Positions, visit func(pos uint64, row []byte) error) error {
-	if deleted != nil && deleted.Cardinality() == data.Count() {
+func (t *Table) ReadData(ctx context.Context, data *File, deleted *Positions, visit func(pos uint64, row []byte) error) error {
+	if deleted != nil && deleted.Cardinality() == data.Rows {
 		return nil
 	}
 	var pos uint64
@@ -140,14 +137,14 @@ func (t *Table) ReadData(ctx context.Context, data iceberg.DataFile, deleted *Po
 	return t.readParquet(ctx, data, pqarrow.ArrowReadProperties{}, func(batch arrow.RecordBatch) error {
 		rows, err := t.schema.NewScanner(batch.Columns(), nil)
 		if err != nil {
-			return damaged(data.FilePath(), err)
+			return damaged(data.Path, err)
 		}
 		for i := range int(batch.NumRows()) {
 			if pos++; deleted != nil && deleted.Contains(pos-1) {
 				continue
 			}
 			if scratch, err = rows.Append(scratch[:0], i); err != nil {
-				return damaged(data.FilePath(), err)
+				return damaged(data.Path, err)
 			}
 			if err := visit(pos-1, scratch); err != nil {
 				return err
@@ -157,8 +154,8 @@ func (t *Table) ReadData(ctx context.Context, data iceberg.DataFile, deleted *Po
 	})
 }
 
-func (t *Table) readParquet(ctx context.Context, entry iceberg.DataFile, properties pqarrow.ArrowReadProperties, visit func(arrow.RecordBatch) error) error {
-	path := entry.FilePath()
+func (t *Table) readParquet(ctx context.Context, entry *File, properties pqarrow.ArrowReadProperties, visit func(arrow.RecordBatch) error) error {
+	path := entry.Path
 	f, err := t.store.Open(ctx, path)
 	if err != nil {
 		return err
@@ -190,8 +187,8 @@ func (t *Table) readParquet(ctx context.Context, entry iceberg.DataFile, propert
 		return ctx.Err()
 	case batches.Err() != nil:
 		return damaged(path, batches.Err())
-	case rows != entry.Count():
-		return damaged(path, fmt.Errorf("it has %d rows, and its manifest says %d", rows, entry.Count()))
+	case rows != entry.Rows:
+		return damaged(path, fmt.Errorf("it has %d rows, and its manifest says %d", rows, entry.Rows))
 	}
 	return nil
 }

@@ -2,12 +2,12 @@ package lake
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -17,33 +17,31 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 	"github.com/apache/iceberg-go"
-	"github.com/apache/iceberg-go/puffin"
 	"github.com/apache/iceberg-go/table/dv"
 
 	"github.com/frazildb/frazil/internal/row"
 )
 
-// The reserved field ids of a position delete's columns, and of a row's position.
+// The reserved field ids of a position delete's columns.
 const (
-	filePathID    = 2147483546
-	posID         = 2147483545
-	rowPositionID = 2147483645
+	filePathID = 2147483546
+	posID      = 2147483545
 )
 
 // A Deletion is deleted rows of one data file.
 type Deletion struct {
-	Data      iceberg.DataFile
+	Data      *File
 	Positions *Positions
 }
 
 // WritePositionDeletes writes format version 2's delete file for data files of one partition.
-func (t *Table) WritePositionDeletes(ctx context.Context, deletions []Deletion) (iceberg.DataFile, error) {
-	slices.SortFunc(deletions, func(a, b Deletion) int { return strings.Compare(a.Data.FilePath(), b.Data.FilePath()) })
+func (t *Table) WritePositionDeletes(ctx context.Context, deletions []Deletion) (*File, error) {
+	slices.SortFunc(deletions, func(a, b Deletion) int { return strings.Compare(a.Data.Path, b.Data.Path) })
 	paths := array.NewStringBuilder(memory.DefaultAllocator)
 	var indexes []int32
 	var positions []int64
 	for i, d := range deletions {
-		paths.Append(d.Data.FilePath())
+		paths.Append(d.Data.Path)
 		for pos := range d.Positions.Positions() {
 			indexes, positions = append(indexes, int32(i)), append(positions, int64(pos))
 		}
@@ -57,21 +55,18 @@ func (t *Table) WritePositionDeletes(ctx context.Context, deletions []Deletion) 
 	if err != nil {
 		return nil, fmt.Errorf("write a delete file: %w", err)
 	}
-	first, last, count := deletions[0].Data, deletions[len(deletions)-1].Data, int64(len(positions))
-	entry, err := iceberg.NewDataFileBuilder(t.spec, iceberg.EntryContentPosDeletes, path, iceberg.ParquetFile, first.Partition(), nil, nil, count, size)
-	if err != nil {
+	first, last := deletions[0].Data, deletions[len(deletions)-1].Data
+	f := &File{Kind: PositionDeletes, Path: path, Partition: first.Partition, Rows: int64(len(positions)), Size: size}
+	if err := f.describeChunks(footer); err != nil {
 		return nil, err
 	}
-	if err := describeChunks(entry, footer); err != nil {
-		return nil, err
+	if first == last {
+		f.Target = first.Path
 	}
-	long := func(n int64) []byte { return arrow.GetBytes([]int64{n}) }
-	return entry.
-		ValueCounts(map[int]int64{filePathID: count, posID: count}).
-		NullValueCounts(map[int]int64{filePathID: 0, posID: 0}).
-		LowerBoundValues(map[int][]byte{filePathID: []byte(first.FilePath()), posID: long(slices.Min(positions))}).
-		UpperBoundValues(map[int][]byte{filePathID: []byte(last.FilePath()), posID: long(slices.Max(positions))}).
-		Build(), nil
+	long := func(n int64) []byte { return binary.LittleEndian.AppendUint64(nil, uint64(n)) }
+	f.Columns[0] = Column{filePathID, f.Columns[0].Size, f.Rows, 0, -1, []byte(first.Path), []byte(last.Path)}
+	f.Columns[1] = Column{posID, f.Columns[1].Size, f.Rows, 0, -1, long(slices.Min(positions)), long(slices.Max(positions))}
+	return f, nil
 }
 
 func writePositions(w io.Writer, paths arrow.Array, indexes []int32, positions []int64) (*metadata.FileMetaData, error) {
@@ -105,63 +100,13 @@ func numbers[T int32 | int64](t arrow.DataType, values []T) arrow.Array {
 	return array.MakeFromData(array.NewData(t, len(values), buffers, nil, 0, 0))
 }
 
-// WriteVectors writes format version 3's deletion vectors into one Puffin file, and gives an entry for each.
-func (t *Table) WriteVectors(ctx context.Context, deletions []Deletion) ([]iceberg.DataFile, error) {
-	path := t.newPath("data", "-deletes.puffin")
-	blobs := make([]puffin.BlobMetadata, len(deletions))
-	size, err := t.store.Write(ctx, path, func(w io.Writer) error {
-		out, err := puffin.NewWriter(w)
-		if err != nil {
-			return err
-		}
-		for i, d := range deletions {
-			if blobs[i], err = addVector(out, d); err != nil {
-				return err
-			}
-		}
-		return out.Finish()
-	})
-	if err != nil {
-		return nil, fmt.Errorf("write deletion vectors: %w", err)
-	}
-	entries := make([]iceberg.DataFile, len(deletions))
-	for i, d := range deletions {
-		entry, err := iceberg.NewDataFileBuilder(t.spec, iceberg.EntryContentPosDeletes, path, iceberg.PuffinFile,
-			d.Data.Partition(), nil, nil, d.Positions.Cardinality(), size)
-		if err != nil {
-			return nil, err
-		}
-		bounds := map[int][]byte{filePathID: []byte(d.Data.FilePath())}
-		entries[i] = entry.ReferencedDataFile(d.Data.FilePath()).ContentOffset(blobs[i].Offset).ContentSizeInBytes(blobs[i].Length).
-			LowerBoundValues(bounds).UpperBoundValues(bounds).Build()
-	}
-	return entries, nil
-}
-
-func addVector(out *puffin.Writer, d Deletion) (puffin.BlobMetadata, error) {
-	vector, err := dv.SerializeDV(d.Positions)
-	if err != nil {
-		return puffin.BlobMetadata{}, err
-	}
-	return out.AddBlob(puffin.BlobMetadataInput{
-		Type:           puffin.BlobTypeDeletionVector,
-		SnapshotID:     -1,
-		SequenceNumber: -1,
-		Fields:         []int32{rowPositionID},
-		Properties: map[string]string{
-			"referenced-data-file": d.Data.FilePath(),
-			"cardinality":          strconv.FormatInt(d.Positions.Cardinality(), 10),
-		},
-	}, vector)
-}
-
 // ReadDeletes gives the deleted positions that delete files of either kind hold, by data file path.
-func (t *Table) ReadDeletes(ctx context.Context, files []iceberg.DataFile) (map[string]*Positions, error) {
+func (t *Table) ReadDeletes(ctx context.Context, files []*File) (map[string]*Positions, error) {
 	deleted := make(map[string]*Positions)
 	for _, f := range files {
 		var err error
-		if data := f.ReferencedDataFile(); f.FileFormat() == iceberg.PuffinFile {
-			deleted[*data], err = t.readVector(ctx, f)
+		if f.Kind == Vector {
+			deleted[f.Target], err = t.readVector(ctx, f)
 		} else {
 			err = t.readPositions(ctx, f, deleted)
 		}
@@ -172,24 +117,7 @@ func (t *Table) ReadDeletes(ctx context.Context, files []iceberg.DataFile) (map[
 	return deleted, nil
 }
 
-func (t *Table) readVector(ctx context.Context, entry iceberg.DataFile) (*Positions, error) {
-	f, err := t.store.Open(ctx, entry.FilePath())
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	blob := make([]byte, *entry.ContentSizeInBytes())
-	if _, err := f.ReadAt(blob, *entry.ContentOffset()); err != nil {
-		return nil, fmt.Errorf("read %s: %w", entry.FilePath(), err)
-	}
-	positions, err := dv.DeserializeDV(blob, entry.Count())
-	if err != nil {
-		return nil, damaged(entry.FilePath(), err)
-	}
-	return positions, nil
-}
-
-func (t *Table) readPositions(ctx context.Context, entry iceberg.DataFile, deleted map[string]*Positions) error {
+func (t *Table) readPositions(ctx context.Context, entry *File, deleted map[string]*Positions) error {
 	var properties pqarrow.ArrowReadProperties
 	properties.SetReadDict(0, true)
 	return t.readParquet(ctx, entry, properties, func(batch arrow.RecordBatch) error {

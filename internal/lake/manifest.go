@@ -1,11 +1,10 @@
 package lake
 
 import (
-	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
-	"slices"
-	"strings"
+	"strconv"
 
 	"github.com/apache/iceberg-go"
 	icetable "github.com/apache/iceberg-go/table"
@@ -13,149 +12,169 @@ import (
 	"github.com/frazildb/frazil/internal/warehouse"
 )
 
-// A Manifest is a manifest file and its live entries, with all that they inherit filled in. It is never changed.
-type Manifest struct {
-	File    iceberg.ManifestFile
-	Entries []iceberg.ManifestEntry
-}
-
-// Manifests is the content of a snapshot.
-type Manifests []Manifest
-
-// Files lists the live data files or delete files, oldest first.
-func (ms Manifests) Files(content iceberg.ManifestContent) (files []iceberg.DataFile) {
-	for _, m := range ms {
-		if m.File.ManifestContent() == content {
-			for _, e := range m.Entries {
-				files = append(files, e.DataFile())
-			}
-		}
-	}
-	slices.SortFunc(files, func(a, b iceberg.DataFile) int { return strings.Compare(a.FilePath(), b.FilePath()) })
-	return files
-}
-
-// ReadManifests reads a snapshot's manifests. A nil snapshot has none.
-func (t *Table) ReadManifests(ctx context.Context, snapshot *icetable.Snapshot) (Manifests, error) {
-	if snapshot == nil {
-		return nil, nil
-	}
-	list, err := warehouse.Get(ctx, t.store, snapshot.ManifestList)
-	if err != nil {
-		return nil, err
-	}
-	files, err := iceberg.ReadManifestList(bytes.NewReader(list))
-	if err != nil {
-		return nil, damaged(snapshot.ManifestList, err)
-	}
-	manifests := make(Manifests, len(files))
-	for i, file := range files {
-		content, err := warehouse.Get(ctx, t.store, file.FilePath())
-		if err != nil {
-			return nil, err
-		}
-		if manifests[i], err = parseManifest(file, content); err != nil {
-			return nil, err
-		}
-	}
-	return manifests, nil
-}
-
-func parseManifest(file iceberg.ManifestFile, content []byte) (Manifest, error) {
-	entries, err := iceberg.ReadManifest(file, bytes.NewReader(content), true)
-	if err != nil {
-		return Manifest{}, damaged(file.FilePath(), err)
-	}
-	return Manifest{File: file, Entries: entries}, nil
-}
+const (
+	avroInt, avroLong     = `"int"`, `"long"`
+	avroString, avroBytes = `"string"`, `"bytes"`
+)
 
 // A Draft is a manifest that a snapshot will write.
 type Draft struct {
-	Content           iceberg.ManifestContent
-	Added             []iceberg.DataFile
-	Existing, Deleted []iceberg.ManifestEntry
+	Deletes           bool
+	Added             []*File
+	Existing, Deleted []Entry
 }
 
 // WriteManifests writes drafts, and a list of them and of kept, for a snapshot whose id, parent, sequence number and
 // first row id are set. It sets the snapshot's manifest list and added rows, and returns the snapshot's content.
-func (t *Table) WriteManifests(ctx context.Context, snapshot *icetable.Snapshot, drafts []Draft, kept Manifests) (Manifests, error) {
-	files, contents := make([]iceberg.ManifestFile, len(drafts)), make([][]byte, len(drafts))
-	var err error
-	for i, draft := range drafts {
-		if files[i], contents[i], err = t.writeManifest(ctx, snapshot.SnapshotID, draft); err != nil {
+func (t *Table) WriteManifests(ctx context.Context, snapshot *icetable.Snapshot, drafts []Draft, kept Manifests) (all Manifests, _ error) {
+	if t.version >= 3 {
+		snapshot.AddedRows = new(int64(0))
+	}
+	for _, draft := range drafts {
+		m, err := t.writeManifest(ctx, snapshot, draft)
+		if err != nil {
 			return nil, fmt.Errorf("write a manifest: %w", err)
 		}
+		all = append(all, m)
 	}
-	for _, m := range kept {
-		files = append(files, m.File)
-	}
-	if files, err = t.writeList(ctx, snapshot, files); err != nil {
+	all = append(all, kept...)
+	if err := t.writeList(ctx, snapshot, all); err != nil {
 		return nil, fmt.Errorf("write a manifest list: %w", err)
 	}
-	written := make(Manifests, len(drafts))
-	for i := range drafts {
-		if written[i], err = parseManifest(files[i], contents[i]); err != nil {
-			return nil, err
-		}
-	}
-	return append(written, kept...), nil
+	return all, nil
 }
 
-func (t *Table) writeManifest(ctx context.Context, snapshotID int64, draft Draft) (iceberg.ManifestFile, []byte, error) {
-	var content bytes.Buffer
-	w, err := iceberg.NewManifestWriter(t.version, &content, t.spec, t.iceberg, snapshotID, iceberg.WithManifestWriterContent(draft.Content))
+func (t *Table) writeManifest(ctx context.Context, s *icetable.Snapshot, d Draft) (*Manifest, error) {
+	m := &Manifest{Path: t.newPath("metadata", "-manifest.avro"), Deletes: d.Deletes}
+	l := listing{Manifest: m, snapshotID: s.SnapshotID, sequence: s.SequenceNumber}
+	numbered := t.version >= 3 && !d.Deletes
+	if numbered {
+		l.firstRowID = new(*s.FirstRowID + *s.AddedRows)
+	}
+	var records avro
+	for _, f := range d.Added {
+		// The sequence numbers and row id are left null. Readers work them out from the list, as is done here.
+		records = t.appendFile(records.long(int64(iceberg.EntryStatusADDED)).some().long(s.SnapshotID).null().null(), f, nil)
+		e := Entry{File: f, SnapshotID: s.SnapshotID, Sequence: s.SequenceNumber, FileSequence: s.SequenceNumber}
+		if numbered {
+			e.FirstRowID = new(*s.FirstRowID + *s.AddedRows)
+			*s.AddedRows += f.Rows
+		}
+		l.add(iceberg.EntryStatusADDED, e)
+	}
+	for _, e := range d.Existing {
+		records = t.appendEntry(records, iceberg.EntryStatusEXISTING, e.SnapshotID, e)
+		l.add(iceberg.EntryStatusEXISTING, e)
+	}
+	for _, e := range d.Deleted {
+		records = t.appendEntry(records, iceberg.EntryStatusDELETED, s.SnapshotID, e)
+		l.add(iceberg.EntryStatusDELETED, e)
+	}
+	header := map[string]string{
+		"schema": t.schemaJSON, "schema-id": strconv.Itoa(t.schemaID), "partition-spec": t.specJSON, "partition-spec-id": strconv.Itoa(t.specID),
+		"format-version": strconv.Itoa(t.version), "content": map[bool]string{false: "data", true: "deletes"}[d.Deletes],
+	}
+	content, err := container(t.entrySchema, header, len(d.Added)+len(d.Existing)+len(d.Deleted), records)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	var added []iceberg.ManifestEntry
-	for _, file := range draft.Added {
-		added = append(added, iceberg.NewManifestEntry(iceberg.EntryStatusADDED, &snapshotID, nil, nil, file))
+	m.listed = t.listed(l, int64(len(content)))
+	return m, warehouse.Put(ctx, t.store, m.Path, content)
+}
+
+// describeSchemas prepares what every manifest's header repeats.
+func (t *Table) describeSchemas(schema *iceberg.Schema, spec iceberg.PartitionSpec) error {
+	fields, partition, taken := []iceberg.PartitionField{}, []string{}, map[string]bool{}
+	for i, f := range spec.Fields() {
+		name := avroName(f.Name)
+		for taken[name] {
+			name += "_"
+		}
+		fields, partition, taken[name] = append(fields, f), append(partition, optional(f.FieldID, name, avroType(t.schema.Partition.Fields[i]))), true
 	}
-	for _, part := range []struct {
-		entries []iceberg.ManifestEntry
-		write   func(iceberg.ManifestEntry) error
-	}{{added, w.Add}, {draft.Existing, w.Existing}, {draft.Deleted, w.Delete}} {
-		for _, entry := range part.entries {
-			if err := part.write(entry); err != nil {
-				return nil, nil, err
+	file := []string{
+		required(134, "content", avroInt),
+		required(100, "file_path", avroString),
+		required(101, "file_format", avroString),
+		required(102, "partition", record("r102", partition...)),
+		required(103, "record_count", avroLong),
+		required(104, "file_size_in_bytes", avroLong),
+		optional(108, "column_sizes", mapByColumn(117, 118, avroLong)),
+		optional(109, "value_counts", mapByColumn(119, 120, avroLong)),
+		optional(110, "null_value_counts", mapByColumn(121, 122, avroLong)),
+		optional(137, "nan_value_counts", mapByColumn(138, 139, avroLong)),
+		optional(125, "lower_bounds", mapByColumn(126, 127, avroBytes)),
+		optional(128, "upper_bounds", mapByColumn(129, 130, avroBytes)),
+		optional(131, "key_metadata", avroBytes),
+		optional(132, "split_offsets", list(133, avroLong)),
+		optional(135, "equality_ids", list(136, avroInt)),
+		optional(140, "sort_order_id", avroInt),
+		optional(143, "referenced_data_file", avroString),
+	}
+	if t.version >= 3 {
+		file = append(file, optional(142, "first_row_id", avroLong), optional(144, "content_offset", avroLong), optional(145, "content_size_in_bytes", avroLong))
+	}
+	t.entrySchema = record("manifest_entry",
+		required(0, "status", avroInt),
+		optional(1, "snapshot_id", avroLong),
+		optional(3, "sequence_number", avroLong),
+		optional(4, "file_sequence_number", avroLong),
+		required(2, "data_file", record("r2", file...)))
+	schemaJSON, err := json.Marshal(schema)
+	if err != nil {
+		return err
+	}
+	specJSON, err := json.Marshal(fields)
+	t.schemaJSON, t.schemaID, t.specJSON, t.specID = string(schemaJSON), schema.ID, string(specJSON), spec.ID()
+	return err
+}
+
+func (t *Table) appendEntry(a avro, status iceberg.ManifestEntryStatus, snapshotID int64, e Entry) avro {
+	return t.appendFile(a.long(int64(status)).some().long(snapshotID).some().long(e.Sequence).some().long(e.FileSequence), e.File, e.FirstRowID)
+}
+
+// appendFile follows the order of describeSchemas.
+func (t *Table) appendFile(a avro, f *File, firstRowID *int64) avro {
+	content, format := iceberg.EntryContentPosDeletes, iceberg.ParquetFile
+	switch f.Kind {
+	case Data:
+		content = iceberg.EntryContentData
+	case Vector:
+		format = iceberg.PuffinFile
+	}
+	a = a.long(int64(content)).text(f.Path).text(string(format))
+	for i, value := range t.PartitionValues(f.Partition) {
+		a = a.value(t.schema.Partition.Fields[i].Type, value)
+	}
+	a = a.long(f.Rows).long(f.Size)
+	for i := range 4 {
+		a = arrayOrNull(a, f.Columns, func(a avro, c Column) avro {
+			if n := [...]int64{c.Size, c.Values, c.Nulls, c.NaNs}[i]; n >= 0 {
+				return a.long(int64(c.ID)).long(n)
 			}
-		}
+			return a
+		})
 	}
-	if err := w.Close(); err != nil {
-		return nil, nil, err
+	for i := range 2 {
+		a = arrayOrNull(a, f.Columns, func(a avro, c Column) avro {
+			if bound := [...][]byte{c.Lower, c.Upper}[i]; bound != nil {
+				return a.long(int64(c.ID)).bytes(bound)
+			}
+			return a
+		})
 	}
-	path := t.newPath("metadata", "-manifest.avro")
-	file, err := w.ToManifestFile(path, int64(content.Len()))
-	if err != nil {
-		return nil, nil, err
-	}
-	return file, content.Bytes(), warehouse.Put(ctx, t.store, path, content.Bytes())
-}
-
-// writeList returns the files as read back, because the writer assigns sequence numbers and row ids only to copies.
-func (t *Table) writeList(ctx context.Context, s *icetable.Snapshot, files []iceberg.ManifestFile) (_ []iceberg.ManifestFile, err error) {
-	var content bytes.Buffer
-	var w *iceberg.ManifestListWriter
-	if t.version == 2 {
-		w, err = iceberg.NewManifestListWriterV2(&content, s.SnapshotID, s.SequenceNumber, s.ParentSnapshotID)
+	if a = arrayOrNull(a.null(), f.Splits, avro.long).null().null(); f.Target == "" {
+		a = a.null()
 	} else {
-		w, err = iceberg.NewManifestListWriterV3(&content, s.SnapshotID, s.SequenceNumber, *s.FirstRowID, s.ParentSnapshotID)
+		a = a.some().text(f.Target)
 	}
-	if err != nil {
-		return nil, err
+	if t.version < 3 {
+		return a
 	}
-	if err := w.AddManifests(files); err != nil {
-		return nil, err
+	if firstRowID == nil {
+		a = a.null()
+	} else {
+		a = a.some().long(*firstRowID)
 	}
-	if err := w.Close(); err != nil {
-		return nil, err
-	}
-	if next := w.NextRowID(); next != nil {
-		s.AddedRows = new(*next - *s.FirstRowID)
-	}
-	s.ManifestList = t.newPath("metadata", "-list.avro")
-	if err := warehouse.Put(ctx, t.store, s.ManifestList, content.Bytes()); err != nil {
-		return nil, err
-	}
-	return iceberg.ReadManifestList(&content)
+	return a.longOrNull(f.Offset, f.Kind == Vector).longOrNull(f.Length, f.Kind == Vector)
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/iceberg-go"
 
 	"github.com/frazildb/frazil/internal/row"
 )
@@ -126,23 +125,29 @@ func (c *columnStatistics) less(a, b []byte) bool {
 	return bytes.Compare(a, b) < 0
 }
 
-func (s *statistics) describe(entry *iceberg.DataFileBuilder) *iceberg.DataFileBuilder {
-	values, nulls, nans := map[int]int64{}, map[int]int64{}, map[int]int64{}
-	lowers, uppers := map[int][]byte{}, map[int][]byte{}
-	for id, c := range s.columns {
-		if values[id], nulls[id] = c.values, c.nulls; c.isReal() {
-			nans[id] = c.nans
-		}
-		if c.lower == nil {
+// bounds gives Iceberg's form of the lowest and highest value, or nil if there was none.
+func (c *columnStatistics) bounds() (lower, upper []byte) {
+	if c.lower == nil {
+		return nil, nil
+	}
+	return c.typ.AppendSingle([]byte{}, c.lower), c.typ.AppendSingle([]byte{}, c.upper)
+}
+
+// describe fills in all but the columns' sizes.
+func (s *statistics) describe(columns []Column) {
+	for i := range columns {
+		column := &columns[i]
+		c := s.columns[column.ID]
+		if c == nil {
 			continue
 		}
-		lower, upper := c.typ.AppendSingle([]byte{}, c.lower), c.typ.AppendSingle([]byte{}, c.upper)
-		if c.typ.Width == 0 {
-			lower, upper = c.typ.Prefix(lower, boundLength), shortUpperBound(c.typ, upper)
+		if column.Values, column.Nulls = c.values, c.nulls; c.isReal() {
+			column.NaNs = c.nans
 		}
-		lowers[id], uppers[id] = lower, upper
+		if column.Lower, column.Upper = c.bounds(); c.typ.Width == 0 {
+			column.Lower, column.Upper = slices.Clone(c.typ.Prefix(column.Lower, boundLength)), shortUpperBound(c.typ, column.Upper)
+		}
 	}
-	return entry.ValueCounts(values).NullValueCounts(nulls).NaNValueCounts(nans).LowerBoundValues(lowers).UpperBoundValues(uppers)
 }
 
 // shortUpperBound gives a short value that is not below a text or binary one, or if there is none, the value itself.

@@ -1,7 +1,8 @@
 package lake
 
 import (
-	"github.com/apache/iceberg-go"
+	"cmp"
+
 	icetable "github.com/apache/iceberg-go/table"
 )
 
@@ -22,17 +23,13 @@ func TallyOf(s *icetable.Snapshot) Tally {
 }
 
 // Add counts files. A deletion vector counts as a file, of its own size and not its Puffin file's.
-func (t *Tally) Add(files ...iceberg.DataFile) {
+func (t *Tally) Add(files ...*File) {
 	for _, f := range files {
-		if f.ContentType() == iceberg.EntryContentData {
-			t.DataFiles, t.Records = t.DataFiles+1, t.Records+f.Count()
+		if f.Kind == Data {
+			t.DataFiles, t.Records = t.DataFiles+1, t.Records+f.Rows
 		} else {
-			t.DeleteFiles, t.Deletes = t.DeleteFiles+1, t.Deletes+f.Count()
+			t.DeleteFiles, t.Deletes = t.DeleteFiles+1, t.Deletes+f.Rows
 		}
-		if vector := f.ContentSizeInBytes(); vector != nil {
-			t.Bytes += *vector
-		} else {
-			t.Bytes += f.FileSizeBytes()
-		}
+		t.Bytes += cmp.Or(f.Length, f.Size)
 	}
 }

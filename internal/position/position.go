@@ -57,7 +57,7 @@ func (c *Counter) Take(values []byte, n uint64) Ref {
 }
 
 // Values gives a partition's values.
-func (c *Counter) Values(partition uint32) []byte { return []byte(c.partitions[partition].Values) }
+func (c *Counter) Values(partition uint32) string { return c.partitions[partition].Values }
 
 // Partitions copies the counter's state.
 func (c *Counter) Partitions() []Partition { return slices.Clone(c.partitions) }

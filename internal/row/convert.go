@@ -206,7 +206,7 @@ func (t *Type) decimalGetter(a arrow.Array) Getter {
 		if t.Kind == Decimal && int(source.GetScale()) == t.Scale {
 			return computed(func(dst []byte, i int) ([]byte, error) {
 				if n := a.Value(i); n.FitsInPrecision(int32(t.Precision)) && n.Abs().Sign() >= 0 {
-					return appendUnscaled(dst, n), nil
+					return AppendUnscaled(dst, n), nil
 				}
 				return nil, t.errRange()
 			})

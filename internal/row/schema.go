@@ -21,6 +21,7 @@ type Schema struct {
 type partitionField struct {
 	path      []int // field indexes from the row down to the source
 	transform transform
+	spec      iceberg.Transform
 }
 
 // NewSchema compiles a table's shape. The key and bucketKey name top-level columns.
@@ -45,7 +46,7 @@ func NewSchema(schema *iceberg.Schema, spec iceberg.PartitionSpec, key []string,
 		if err != nil {
 			return nil, fmt.Errorf("partition field %q: %w", f.Name, err)
 		}
-		s.partitionBy = append(s.partitionBy, partitionField{path, apply})
+		s.partitionBy = append(s.partitionBy, partitionField{path, apply, f.Transform})
 	}
 	s.Partition, err = NewType(spec.PartitionType(schema))
 	return s, err
@@ -81,6 +82,23 @@ func (s *Schema) KeyOf(dst []byte, values Values) []byte {
 // BucketOf is the bucket of a keyed table's row.
 func (s *Schema) BucketOf(values Values) int {
 	return s.Fields[s.BucketKey].Bucket(values[s.BucketKey], s.Buckets)
+}
+
+// DescribePartition gives each field of a partition by name, as a person would write it. A null one is "null".
+func (s *Schema) DescribePartition(partition []byte) map[string]string {
+	described, values := make(map[string]string), s.Partition.NewValues()
+	s.Partition.Split(partition, values)
+	for i, f := range s.Partition.Fields {
+		switch _, ofTime := s.partitionBy[i].spec.(iceberg.TimeTransform); {
+		case values[i] == nil:
+			described[f.Name] = "null"
+		case ofTime && f.Kind == Int:
+			described[f.Name] = s.partitionBy[i].spec.ToHumanStr(int32(Integer(values[i])))
+		default:
+			described[f.Name] = string(f.AppendText(nil, values[i]))
+		}
+	}
+	return described
 }
 
 // A Partitioner computes the partitions of one bucket's rows. It is not safe for concurrent use.

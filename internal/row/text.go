@@ -43,7 +43,7 @@ func (t *Type) ParseText(dst, text []byte, zone *time.Location) ([]byte, error) 
 		if err != nil {
 			return nil, fmt.Errorf("not a %s: %w", t, err)
 		}
-		return appendUnscaled(dst, n), nil
+		return AppendUnscaled(dst, n), nil
 	case Date, Time, Timestamp, TimestampTz:
 		n, err := t.parseTemporal(s, zone)
 		return t.AppendInteger(dst, n), err

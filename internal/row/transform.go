@@ -76,7 +76,7 @@ func (t *Type) truncate(dst, value []byte, width int) []byte {
 	case Decimal:
 		n := Unscaled(value).BigInt()
 		remainder := new(big.Int).Mod(n, big.NewInt(int64(width)))
-		return appendUnscaled(dst, decimal128.FromBigInt(n.Sub(n, remainder)))
+		return AppendUnscaled(dst, decimal128.FromBigInt(n.Sub(n, remainder)))
 	}
 	return append(dst, t.Prefix(value, width)...)
 }

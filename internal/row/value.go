@@ -177,7 +177,8 @@ func Unscaled(value []byte) decimal128.Num {
 	return decimal128.New(int64(binary.LittleEndian.Uint64(value[8:])), binary.LittleEndian.Uint64(value))
 }
 
-func appendUnscaled(dst []byte, n decimal128.Num) []byte {
+// AppendUnscaled appends a decimal.
+func AppendUnscaled(dst []byte, n decimal128.Num) []byte {
 	return binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(dst, n.LowBits()), uint64(n.HighBits()))
 }
 

@@ -7,7 +7,6 @@ import (
 	"io"
 	"slices"
 
-	"github.com/apache/iceberg-go"
 	"github.com/zeebo/xxh3"
 
 	"github.com/frazildb/frazil/api"
@@ -91,12 +90,12 @@ func (r *run) digestLake(ctx context.Context, table *catalog.Table) (d digest, _
 	if err != nil {
 		return d, err
 	}
-	deleted, err := r.lake.ReadDeletes(ctx, manifests.Files(iceberg.ManifestContentDeletes))
+	deleted, err := r.lake.ReadDeletes(ctx, manifests.Deletes())
 	if err != nil {
 		return d, err
 	}
-	for _, file := range manifests.Files(iceberg.ManifestContentData) {
-		path := file.FilePath()
+	for _, file := range manifests.Data() {
+		path := file.Path
 		err := r.lake.ReadData(ctx, file, deleted[path], func(pos uint64, image []byte) error {
 			d.addAt(path, pos, image)
 			return nil

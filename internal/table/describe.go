@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/apache/iceberg-go"
-
 	"github.com/frazildb/frazil/api"
 	"github.com/frazildb/frazil/internal/definition"
 	"github.com/frazildb/frazil/internal/feed"
@@ -95,13 +93,13 @@ func contents(t lake.Tally) api.Contents {
 }
 
 // tally counts a snapshot's files in groups.
-func tally[K comparable](manifests lake.Manifests, group func(iceberg.DataFile) K) map[K]lake.Tally {
+func tally[K comparable](manifests lake.Manifests, group func(*lake.File) K) map[K]lake.Tally {
 	tallies := make(map[K]lake.Tally)
 	for _, m := range manifests {
 		for _, e := range m.Entries {
-			key := group(e.DataFile())
+			key := group(e.File)
 			sum := tallies[key]
-			sum.Add(e.DataFile())
+			sum.Add(e.File)
 			tallies[key] = sum
 		}
 	}
@@ -135,23 +133,11 @@ func (t *Table) Partitions(ctx context.Context) ([]api.Partition, error) {
 	if err != nil {
 		return nil, err
 	}
-	status, values := r.committer.Status(), make(map[string]map[int]any)
-	tallies := tally(status.Manifests, func(f iceberg.DataFile) string {
-		key := lake.PartitionKey(f)
-		values[key] = f.Partition()
-		return key
-	})
-	spec, partitions := status.Table.Metadata.PartitionSpec(), []api.Partition{}
-	for _, key := range slices.Sorted(maps.Keys(tallies)) {
-		p := api.Partition{Partition: make(map[string]string), Contents: contents(tallies[key])}
-		for i, f := range spec.Fields() {
-			value := values[key][f.FieldID]
-			if n, ok := value.(int); ok {
-				value = int32(n)
-			}
-			p.Partition[f.Name] = f.Transform.ToHumanStrType(r.schema.Partition.Fields[i].Iceberg, value)
-		}
-		partitions = append(partitions, p)
+	status := r.committer.Status()
+	tallies := tally(status.Manifests, func(f *lake.File) string { return f.Partition })
+	partitions := []api.Partition{}
+	for _, partition := range slices.Sorted(maps.Keys(tallies)) {
+		partitions = append(partitions, api.Partition{Partition: r.schema.DescribePartition([]byte(partition)), Contents: contents(tallies[partition])})
 	}
 	return partitions, nil
 }

@@ -59,7 +59,9 @@ func (t *Table) open(ctx context.Context) (_ *run, err error) {
 	if _, r.schema, err = definition.Compile(current.Metadata); err != nil {
 		return nil, err
 	}
-	r.lake = lake.NewTable(t.registry.Warehouse, current.Metadata, r.schema)
+	if r.lake, err = lake.NewTable(t.registry.Warehouse, current.Metadata, r.schema); err != nil {
+		return nil, err
+	}
 	r.events = &events.Source{Schema: r.schema, Log: r.log.Log, Lake: r.lake, Load: t.load}
 	head, err := r.lake.ReadManifests(ctx, current.Metadata.CurrentSnapshot())
 	if err != nil {

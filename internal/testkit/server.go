@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -35,7 +36,7 @@ func Start(t testing.TB, configure ...func(*server.Config)) *Server {
 	s.Resume()
 	t.Cleanup(s.Stop)
 	var err error
-	s.Client, err = client.New(s.URL)
+	s.Client, err = client.New(s.URL, client.WithRetryFor(15*time.Second))
 	require.NoError(t, err)
 	s.Config.Listen = strings.TrimPrefix(s.URL, "http://")
 	return s

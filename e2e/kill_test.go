@@ -1,0 +1,194 @@
+// Package e2e tests the built binary.
+package e2e
+
+import (
+	"context"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/frazildb/frazil/api"
+	"github.com/frazildb/frazil/client"
+	"github.com/frazildb/frazil/e2e/internal/binary"
+	"github.com/frazildb/frazil/internal/testkit"
+)
+
+var (
+	frazil binary.Binary
+	kills  = flag.Int("kills", 100, "how often the kill test kills the server")
+	seed   = flag.Uint64("seed", 1, "seed of the kill test's rows and pauses")
+)
+
+func TestMain(m *testing.M) { frazil.Main(m) }
+
+type killRow struct {
+	Op   string `json:"_op,omitempty"`
+	ID   int    `json:"id"`
+	Zone int    `json:"zone"`
+	V    int    `json:"v"` // never the same twice, so each write is an event and a repeat shows
+	Pad  string `json:"pad"`
+}
+
+// A killTable is a table with one client, which therefore knows every event that the table must have.
+type killTable struct {
+	*client.Table
+	name    string
+	keyed   bool
+	random  *rand.Rand
+	written int
+	rows    map[int]int   // id to v
+	history map[int][]int // id to each v in turn, with 0 for a delete
+}
+
+func TestKillsLoseAndDoubleNothing(t *testing.T) {
+	// With this little memory, rows keep moving to Pebble.
+	server := frazil.Serve(t, "--memory", "16MiB")
+	c, err := client.New(server.URL, client.WithRetryFor(5*time.Minute))
+	require.NoError(t, err)
+	defer c.Close()
+	var tables []*killTable
+	for n, d := range []api.TableDefinition{
+		{Name: "kill.v2", PrimaryKey: []string{"id"}, PartitionBy: []string{"zone"}, Buckets: 2},
+		{Name: "kill.v3", PrimaryKey: []string{"id"}, FormatVersion: 3, Buckets: 3},
+		{Name: "kill.appended", Merge: "append", Buckets: 2},
+	} {
+		for _, name := range []string{"id", "zone", "v"} {
+			d.Columns = append(d.Columns, api.Column{Name: name, Type: api.Primitive("long")})
+		}
+		d.Columns = append(d.Columns, api.Column{Name: "pad", Type: api.Primitive("string")})
+		d.Properties = map[string]string{"frazil.commit-interval": "150ms", "frazil.snapshots.keep": "10"}
+		_, err := c.CreateTable(t.Context(), d)
+		require.NoError(t, err)
+		tables = append(tables, &killTable{
+			Table: c.Table(d.Name), name: d.Name, keyed: d.Merge == "", random: rand.New(rand.NewPCG(*seed, uint64(n))),
+			rows: map[int]int{}, history: map[int][]int{},
+		})
+	}
+
+	var done atomic.Bool
+	acks := make(chan struct{}, 1)
+	clients, ctx := errgroup.WithContext(t.Context())
+	for _, table := range tables {
+		clients.Go(func() error { return table.load(ctx, &done, acks) })
+	}
+	random := rand.New(rand.NewPCG(*seed, 99))
+	for kill := 0; kill < *kills && ctx.Err() == nil; kill++ {
+		if kill%5 != 4 { // every fifth falls into the recovery
+			select {
+			case <-acks:
+			case <-ctx.Done():
+			}
+		}
+		time.Sleep(time.Duration(random.Int64N(int64(200 * time.Millisecond))))
+		server.Kill()
+		if kill%3 == 0 {
+			require.NoError(t, os.RemoveAll(filepath.Join(server.Data, "hot")))
+		}
+		server.Restart()
+		select {
+		case <-acks:
+		default:
+		}
+	}
+	done.Store(true)
+	require.NoError(t, clients.Wait())
+	for _, table := range tables {
+		table.verify(t, server.URL)
+	}
+	require.NoError(t, server.Stop())
+}
+
+// load writes until done. The client retries each request, and now and then an acknowledged one is sent again too.
+func (k *killTable) load(ctx context.Context, done *atomic.Bool, acks chan<- struct{}) error {
+	var old []byte
+	var oldOptions client.WriteOptions
+	for n := 0; !done.Load(); n++ {
+		body, last := k.request()
+		options := client.WriteOptions{IdempotencyKey: fmt.Sprint(n)}
+		if _, err := k.Write(ctx, client.JSON, body, options); err != nil {
+			return err
+		}
+		if old != nil && n%4 == 0 {
+			if _, err := k.Write(ctx, client.JSON, old, oldOptions); err != nil {
+				return err
+			}
+		}
+		if k.random.IntN(30) == 0 {
+			old, oldOptions = body, options
+		}
+		if k.keyed {
+			var found killRow
+			if _, err := k.Get(ctx, &found, last); err != nil || found.V != k.rows[last] {
+				return fmt.Errorf("%s: id %d is %d after an ack of %d (%w)", k.name, last, found.V, k.rows[last], err)
+			}
+			select {
+			case acks <- struct{}{}:
+			default:
+			}
+		}
+		time.Sleep(2 * time.Millisecond)
+	}
+	return nil
+}
+
+// request makes a body, and gives the id of its last row. Some are so large that a bucket logs them in several messages.
+func (k *killTable) request() (body []byte, last int) {
+	rows, pad := make([]killRow, 1+k.random.IntN(40)), ""
+	if k.random.IntN(40) == 0 {
+		pad = strings.Repeat("x", 60_000)
+	}
+	for i := range rows {
+		k.written++
+		r := killRow{ID: k.written, Zone: k.random.IntN(2), V: k.written, Pad: pad}
+		if k.keyed {
+			r.ID = k.random.IntN(400)
+		}
+		if _, present := k.rows[r.ID]; present && k.random.IntN(5) == 0 {
+			r.Op, r.V = "delete", 0
+			delete(k.rows, r.ID)
+		} else {
+			k.rows[r.ID] = r.V
+		}
+		k.history[r.ID], rows[i], last = append(k.history[r.ID], r.V), r, r.ID
+	}
+	body, _ = json.Marshal(rows)
+	return body, last
+}
+
+func (k *killTable) verify(t *testing.T, server string) {
+	history := map[int][]int{}
+	for e, err := range k.Changes(t.Context(), client.ChangeOptions{}) {
+		require.NoError(t, err)
+		var before, after killRow
+		if e.Before != nil {
+			require.NoError(t, json.Unmarshal(e.Before, &before))
+			require.Equal(t, history[before.ID][len(history[before.ID])-1], before.V)
+		}
+		if after.ID = before.ID; e.After != nil {
+			require.NoError(t, json.Unmarshal(e.After, &after))
+		}
+		history[after.ID] = append(history[after.ID], after.V)
+	}
+	require.Equal(t, k.history, history, k.name)
+
+	check, err := k.Check(t.Context())
+	require.NoError(t, err)
+	require.Empty(t, check.Problems)
+	lake, inLake := testkit.Scan[killRow](t, testkit.LoadLake(t, server, k.name)), map[int]int{}
+	for _, r := range lake {
+		inLake[r.ID] = r.V
+	}
+	require.Len(t, lake, len(k.rows))
+	require.Equal(t, k.rows, inLake, k.name)
+	t.Logf("%s: %d rows written, %d in the table", k.name, k.written, len(k.rows))
+}

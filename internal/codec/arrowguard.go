@@ -1,0 +1,166 @@
+package codec
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"io"
+
+	flatbuffers "github.com/google/flatbuffers/go"
+)
+
+const (
+	maxMetadata   = 16 << 20
+	maxArrowDepth = 256
+)
+
+// An arrowGuard passes on an IPC stream, but each message's metadata only once its counts are known to be possible.
+// Arrow's reader allocates by those counts, and Go cannot recover from an allocation of a hundred gigabytes.
+type arrowGuard struct {
+	r        *bufio.Reader
+	checked  []byte // a prefix and metadata, not yet passed on
+	body     int64  // the bytes of the present message's body that are still to come
+	complete bool   // the end-of-stream marker has been read
+	err      error  // says more than Arrow's reader will
+}
+
+func (g *arrowGuard) Read(p []byte) (n int, _ error) {
+	if g.err == nil && len(g.checked) == 0 && g.body == 0 {
+		g.err = g.nextMessage()
+	}
+	switch {
+	case g.err != nil:
+	case len(g.checked) > 0:
+		n = copy(p, g.checked)
+		g.checked = g.checked[n:]
+	default:
+		n, g.err = g.r.Read(p[:min(int64(len(p)), g.body)])
+		if g.body -= int64(n); g.body == 0 && errors.Is(g.err, io.EOF) {
+			g.err = nil
+		}
+	}
+	if errors.Is(g.err, io.EOF) {
+		g.err = io.ErrUnexpectedEOF
+	}
+	return n, g.err
+}
+
+var errNotArrow = errors.New("a message's header is malformed")
+
+func (g *arrowGuard) nextMessage() error {
+	prefix := make([]byte, 8)
+	_, err := io.ReadFull(g.r, prefix)
+	size := binary.LittleEndian.Uint32(prefix[4:])
+	switch {
+	case errors.Is(err, io.EOF):
+		return errors.New("its end-of-stream marker is missing, so it may be cut off; close the stream's writer")
+	case err != nil:
+		return err
+	case string(prefix[:6]) == "ARROW1":
+		return errors.New("this is Arrow's file format; write it with new_stream instead of new_file")
+	case string(prefix[:4]) != "\xff\xff\xff\xff" || size > maxMetadata:
+		return errNotArrow
+	}
+	message := append(prefix, make([]byte, size)...)
+	if _, err := io.ReadFull(g.r, message[8:]); err != nil {
+		return err
+	}
+	if g.complete = size == 0; !g.complete {
+		if g.body, err = checkMessage(message[8:]); err != nil {
+			return err
+		}
+	}
+	g.checked = message
+	return nil
+}
+
+// A flatTable is a table in a message's metadata. Its methods panic on what is out of bounds.
+type flatTable struct {
+	flatbuffers.Table
+	budget *int // of parts still to visit, since a small message can name one part very many times
+}
+
+// checkMessage walks the parts of Message.fbs and Schema.fbs that hold counts, and gives the length of the body.
+func checkMessage(metadata []byte) (body int64, err error) {
+	defer func() {
+		if recover() != nil {
+			err = errNotArrow
+		}
+	}()
+	message := flatTable{flatbuffers.Table{Bytes: metadata, Pos: flatbuffers.GetUOffsetT(metadata)}, new(4 * len(metadata))}
+	switch header := message.child(2); message.GetByteSlot(slot(1), 0) {
+	case 1: // a schema
+		header.eachField(1, 0)
+		header.eachPair(2)
+	case 2: // a dictionary
+		header.child(1).checkBufferCounts()
+	case 3: // a batch
+		header.checkBufferCounts()
+	}
+	message.eachPair(4)
+	if body = message.GetInt64Slot(slot(3), 0); body < 0 {
+		return 0, errNotArrow
+	}
+	return body, nil
+}
+
+func slot(field int) flatbuffers.VOffsetT { return flatbuffers.VOffsetT(4 + 2*field) }
+
+func (t flatTable) at(offset flatbuffers.UOffsetT) flatTable {
+	t.Pos = t.Indirect(offset)
+	return t
+}
+
+func (t flatTable) child(field int) flatTable {
+	return t.at(t.Pos + flatbuffers.UOffsetT(t.Offset(slot(field))))
+}
+
+// vector gives where a vector or string starts and its length, which it charges to the budget.
+func (t flatTable) vector(field int) (start flatbuffers.UOffsetT, length int) {
+	offset := flatbuffers.UOffsetT(t.Offset(slot(field)))
+	if offset == 0 {
+		return 0, 0
+	}
+	t.spend(int64(t.VectorLen(offset)))
+	return t.Vector(offset), t.VectorLen(offset)
+}
+
+func (t flatTable) spend(n int64) {
+	if n < 0 || n > int64(*t.budget) {
+		panic(errNotArrow)
+	}
+	*t.budget -= int(n)
+}
+
+func (t flatTable) each(field int, visit func(flatTable)) {
+	start, length := t.vector(field)
+	t.spend(16 * int64(length)) // Arrow makes a struct of each
+	for i := range length {
+		visit(t.at(start + flatbuffers.UOffsetT(4*i)))
+	}
+}
+
+func (t flatTable) eachField(field, depth int) {
+	if depth > maxArrowDepth {
+		panic(errNotArrow)
+	}
+	t.each(field, func(f flatTable) {
+		f.vector(0)
+		f.eachField(5, depth+1)
+		f.eachPair(6)
+	})
+}
+
+func (t flatTable) eachPair(field int) {
+	t.each(field, func(pair flatTable) {
+		pair.vector(0)
+		pair.vector(1)
+	})
+}
+
+func (t flatTable) checkBufferCounts() {
+	start, length := t.vector(4)
+	for i := range length {
+		t.spend(t.GetInt64(start + flatbuffers.UOffsetT(8*i)))
+	}
+}

@@ -1,0 +1,75 @@
+package lake
+
+import (
+	"slices"
+	"strings"
+)
+
+// A Kind is what a file holds.
+type Kind uint8
+
+// The kinds of file.
+const (
+	Data            Kind = iota
+	PositionDeletes      // format version 2's
+	Vector               // format version 3's: one blob of a Puffin file
+)
+
+// A File is what a manifest says of a data file or of deletes. It is never changed once it is in a manifest.
+type File struct {
+	Kind      Kind
+	Path      string
+	Partition string // a value of row.Schema.Partition
+	Rows      int64
+	Size      int64
+	Columns   []Column
+	Splits    []int64
+
+	Target         string // the one data file that the deletes apply to, if there is only one
+	Offset, Length int64  // of a vector in its file
+}
+
+// A Column is one column's statistics in a file. A negative count and a nil bound are unknown.
+type Column struct {
+	ID                        int
+	Size, Values, Nulls, NaNs int64
+	Lower, Upper              []byte
+}
+
+// An Entry is a file's place in a table's history.
+type Entry struct {
+	*File
+	SnapshotID             int64 // that added it
+	Sequence, FileSequence int64
+	FirstRowID             *int64 // of a data file in format version 3
+}
+
+// A Manifest is a manifest file and its live entries. It is never changed.
+type Manifest struct {
+	Path    string
+	Deletes bool
+	Entries []Entry
+
+	listed []byte // its record in a manifest list
+}
+
+// Manifests is the content of a snapshot.
+type Manifests []*Manifest
+
+// Data lists the live data files, oldest first.
+func (ms Manifests) Data() []*File { return ms.files(false) }
+
+// Deletes lists the live delete files and vectors.
+func (ms Manifests) Deletes() []*File { return ms.files(true) }
+
+func (ms Manifests) files(deletes bool) (files []*File) {
+	for _, m := range ms {
+		if m.Deletes == deletes {
+			for _, e := range m.Entries {
+				files = append(files, e.File)
+			}
+		}
+	}
+	slices.SortFunc(files, func(a, b *File) int { return strings.Compare(a.Path, b.Path) })
+	return files
+}

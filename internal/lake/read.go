@@ -1,0 +1,126 @@
+package lake
+
+import (
+	"bytes"
+	"context"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/apache/iceberg-go"
+	icetable "github.com/apache/iceberg-go/table"
+
+	"github.com/frazildb/frazil/internal/row"
+	"github.com/frazildb/frazil/internal/warehouse"
+)
+
+// ReadManifests reads a snapshot's manifests, with iceberg-go's reader. A nil snapshot has none.
+func (t *Table) ReadManifests(ctx context.Context, snapshot *icetable.Snapshot) (Manifests, error) {
+	if snapshot == nil {
+		return nil, nil
+	}
+	list, err := warehouse.Get(ctx, t.store, snapshot.ManifestList)
+	if err != nil {
+		return nil, err
+	}
+	files, err := iceberg.ReadManifestList(bytes.NewReader(list))
+	if err != nil {
+		return nil, damaged(snapshot.ManifestList, err)
+	}
+	manifests := make(Manifests, len(files))
+	for i, file := range files {
+		if manifests[i], err = t.readManifest(ctx, file); err != nil {
+			return nil, err
+		}
+	}
+	return manifests, nil
+}
+
+func (t *Table) readManifest(ctx context.Context, file iceberg.ManifestFile) (*Manifest, error) {
+	content, err := warehouse.Get(ctx, t.store, file.FilePath())
+	if err != nil {
+		return nil, err
+	}
+	entries, err := iceberg.ReadManifest(file, bytes.NewReader(content), false)
+	if err != nil {
+		return nil, damaged(file.FilePath(), err)
+	}
+	m := &Manifest{Path: file.FilePath(), Deletes: file.ManifestContent() == iceberg.ManifestContentDeletes}
+	l := listing{Manifest: m, snapshotID: file.SnapshotID(), sequence: file.SequenceNum(), firstRowID: file.FirstRowID()}
+	for _, e := range entries {
+		entry := Entry{File: t.fileOf(e.DataFile()), SnapshotID: e.SnapshotID(), Sequence: e.SequenceNum(), FileSequence: orZero(e.FileSequenceNum())}
+		entry.FirstRowID = e.DataFile().FirstRowID()
+		l.add(e.Status(), entry)
+	}
+	m.listed = t.listed(l, file.Length())
+	return m, nil
+}
+
+func orZero[T any](p *T) (value T) {
+	if p != nil {
+		return *p
+	}
+	return value
+}
+
+func (t *Table) fileOf(d iceberg.DataFile) *File {
+	f := &File{
+		Path: d.FilePath(), Rows: d.Count(), Size: d.FileSizeBytes(), Splits: d.SplitOffsets(),
+		Target: orZero(d.ReferencedDataFile()), Offset: orZero(d.ContentOffset()), Length: orZero(d.ContentSizeInBytes()),
+	}
+	if d.FileFormat() == iceberg.PuffinFile {
+		f.Kind = Vector
+	} else if d.ContentType() != iceberg.EntryContentData {
+		f.Kind = PositionDeletes
+	}
+	partition, byID := t.schema.Partition, d.Partition()
+	values := partition.NewValues()
+	for i, field := range partition.Fields {
+		values[i] = valueOf(field.Type, byID[field.ID])
+	}
+	f.Partition = string(partition.Join(nil, values))
+
+	sizes, counts, nulls, nans, lowers, uppers := d.ColumnSizes(), d.ValueCounts(), d.NullValueCounts(), d.NaNValueCounts(), d.LowerBoundValues(), d.UpperBoundValues()
+	ids := slices.AppendSeq(slices.AppendSeq(slices.Collect(maps.Keys(sizes)), maps.Keys(counts)), maps.Keys(lowers))
+	slices.Sort(ids)
+	for _, id := range slices.Compact(ids) {
+		f.Columns = append(f.Columns, Column{id, count(sizes, id), count(counts, id), count(nulls, id), count(nans, id), bound(lowers, id), bound(uppers, id)})
+	}
+	return f
+}
+
+func count(counts map[int]int64, id int) int64 {
+	if n, known := counts[id]; known {
+		return n
+	}
+	return -1
+}
+
+func bound(bounds map[int][]byte, id int) []byte {
+	if value, known := bounds[id]; known {
+		return append([]byte{}, value...)
+	}
+	return nil
+}
+
+// valueOf undoes iceberg-go's decoding of a partition value, whose Go type follows the Avro type and not t.
+func valueOf(t *row.Type, decoded any) []byte {
+	switch v := reflect.ValueOf(decoded); {
+	case decoded == nil:
+		return nil
+	case t.Kind == row.Decimal:
+		return row.AppendUnscaled(nil, decoded.(iceberg.DecimalLiteral).Val)
+	case t.Kind == row.Boolean:
+		return avro{}.boolean(v.Bool())
+	case t.Kind == row.String:
+		return append([]byte{}, v.String()...)
+	case v.CanInt():
+		return t.AppendInteger(nil, v.Int())
+	case v.CanFloat():
+		return t.AppendReal(nil, v.Float())
+	default: // a slice or array of bytes
+		value := make([]byte, v.Len())
+		reflect.Copy(reflect.ValueOf(value), v)
+		return value
+	}
+}
