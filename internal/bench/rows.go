@@ -56,7 +56,7 @@ func newGenerator(rows int) *generator {
 	var fields []arrow.Field
 	var arrays []arrow.Array
 	for i, c := range columns() {
-		var t arrow.DataType = arrow.PrimitiveTypes.Int64
+		t := arrow.PrimitiveTypes.Int64
 		buffers := []*memory.Buffer{nil}
 		if i < longs {
 			g.numbers[i] = make([]int64, rows)

@@ -136,7 +136,7 @@ func TestCSV(t *testing.T) {
 // stream writes one row of the key 1 and a value.
 func stream(t *testing.T, typ arrow.DataType, value string, options ...ipc.Option) string {
 	schema := arrow.NewSchema([]arrow.Field{{Name: "v", Type: typ, Nullable: true}, {Name: "id", Type: arrow.PrimitiveTypes.Uint8}}, nil)
-	batch, _, err := array.RecordFromJSON(memory.DefaultAllocator, schema, strings.NewReader(`[{"id":1,"v":`+value+`}]`), array.WithUseNumber())
+	batch, _, err := array.RecordFromJSON(memory.DefaultAllocator, schema, strings.NewReader(`[{"id":1,"v":`+value+`}]`))
 	require.NoError(t, err)
 	var out strings.Builder
 	w := ipc.NewWriter(&out, append(options, ipc.WithSchema(schema))...)

@@ -17,7 +17,7 @@ import (
 )
 
 // Manifests are encoded here, and not by iceberg-go, whose writer loses an empty bound, omits a scale of 0, and cannot
-// write fixed partition values or names that Avro forbids. Each of those makes an engine miss rows or fail.
+// write two decimal partition fields or a name that Avro forbids. Each of those makes an engine miss rows or fail.
 
 // avro is a value in Avro's binary encoding, being appended to. Every union here is null or one other type.
 type avro []byte
@@ -99,12 +99,10 @@ func avroType(f row.Field) string {
 		return fixed(int(pqarrow.DecimalSize(int32(f.Precision))), fmt.Sprintf(`,"logicalType":"decimal","precision":%d,"scale":%d`, f.Precision, f.Scale))
 	case row.UUID:
 		return fixed(16, `,"logicalType":"uuid"`)
-	case row.Fixed:
-		return fixed(f.Width, "")
 	case row.Binary:
 		return `"bytes"`
 	}
-	return `"` + f.Type.String() + `"`
+	return `"` + f.String() + `"`
 }
 
 // avroName changes a name as Java does, into one that Avro allows. Readers match fields by id.

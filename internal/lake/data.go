@@ -60,7 +60,7 @@ func (t *Table) WriteData(ctx context.Context, partition string, rows [][]byte) 
 
 func (t *Table) writeRows(w io.Writer, rows [][]byte, stats *statistics) (*metadata.FileMetaData, error) {
 	schema := arrow.NewSchema(t.schema.ArrowFields(), nil)
-	out, err := NewParquetWriter(w, schema, withoutFloatStatistics(t.schema.Type, nil)...)
+	out, err := NewParquetWriter(w, schema, withoutStatistics(t.schema.Type, nil)...)
 	if err != nil {
 		return nil, err
 	}
@@ -89,15 +89,15 @@ func (t *Table) writeRows(w io.Writer, rows [][]byte, stats *statistics) (*metad
 	return out.FileMetadata()
 }
 
-// withoutFloatStatistics leaves floats' bounds to the manifest. Parquet's own cannot say that a NaN is present, and
-// engines that order NaN last would prune it away.
-func withoutFloatStatistics(t *row.Type, path parquet.ColumnPath) (properties []parquet.WriterProperty) {
+// withoutStatistics turns off the bounds by which an engine would prune rows that match. Parquet's cannot say that a
+// NaN is present, which some order last; and Java orders uuids as signed numbers, unlike Parquet and everyone else.
+func withoutStatistics(t *row.Type, path parquet.ColumnPath) (properties []parquet.WriterProperty) {
 	for _, f := range t.Fields {
 		switch inner := path.Extend(f.Name); f.Kind {
-		case row.Float, row.Double:
+		case row.Float, row.Double, row.UUID:
 			properties = append(properties, parquet.WithStatsPath(inner, false))
 		case row.Struct:
-			properties = append(properties, withoutFloatStatistics(f.Type, inner)...)
+			properties = append(properties, withoutStatistics(f.Type, inner)...)
 		}
 	}
 	return properties

@@ -2,11 +2,13 @@ package lake
 
 import (
 	"context"
+	"slices"
 	"strconv"
 
 	"github.com/apache/iceberg-go"
 	icetable "github.com/apache/iceberg-go/table"
 
+	"github.com/frazildb/frazil/internal/row"
 	"github.com/frazildb/frazil/internal/warehouse"
 )
 
@@ -72,7 +74,7 @@ func (t *Table) listed(l listing, size int64) avro {
 	for _, counts := range [][3]int64{l.files, l.rows} {
 		a = a.long(counts[iceberg.EntryStatusADDED]).long(counts[iceberg.EntryStatusEXISTING]).long(counts[iceberg.EntryStatusDELETED])
 	}
-	switch a = t.appendSummaries(a.some(), l.partitions).null(); {
+	switch a = t.appendSummaries(a, l.partitions).null(); {
 	case t.version < 3:
 		return a
 	case l.firstRowID == nil:
@@ -83,7 +85,11 @@ func (t *Table) listed(l listing, size int64) avro {
 
 func (t *Table) appendSummaries(a avro, partitions map[string]bool) avro {
 	fields := make([]columnStatistics, len(t.schema.Partition.Fields))
-	if len(fields) == 0 {
+	// No bounds of uuids suit every engine, and a summary without bounds would say that all values are null.
+	if slices.ContainsFunc(t.schema.Partition.Fields, func(f row.Field) bool { return f.Kind == row.UUID }) {
+		return a.null()
+	}
+	if a = a.some(); len(fields) == 0 {
 		return a.long(0)
 	}
 	for partition := range partitions {

@@ -144,6 +144,9 @@ func (s *statistics) describe(columns []Column) {
 		if column.Values, column.Nulls = c.values, c.nulls; c.isReal() {
 			column.NaNs = c.nans
 		}
+		if c.typ.Kind == row.UUID {
+			continue // see withoutStatistics
+		}
 		if column.Lower, column.Upper = c.bounds(); c.typ.Width == 0 {
 			column.Lower, column.Upper = slices.Clone(c.typ.Prefix(column.Lower, boundLength)), shortUpperBound(c.typ, column.Upper)
 		}

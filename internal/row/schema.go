@@ -46,6 +46,9 @@ func NewSchema(schema *iceberg.Schema, spec iceberg.PartitionSpec, key []string,
 		if err != nil {
 			return nil, fmt.Errorf("partition field %q: %w", f.Name, err)
 		}
+		if source.Kind == Fixed && f.Transform.ResultType(source.Iceberg).Equals(source.Iceberg) {
+			return nil, fmt.Errorf("partition field %q: engines disagree on how a fixed partition value is stored, so partition by its bucket(N, …), or make it binary", f.Name)
+		}
 		s.partitionBy = append(s.partitionBy, partitionField{path, apply, f.Transform})
 	}
 	s.Partition, err = NewType(spec.PartitionType(schema))
@@ -93,7 +96,7 @@ func (s *Schema) DescribePartition(partition []byte) map[string]string {
 		case values[i] == nil:
 			described[f.Name] = "null"
 		case ofTime && f.Kind == Int:
-			described[f.Name] = s.partitionBy[i].spec.ToHumanStr(int32(Integer(values[i])))
+			described[f.Name] = s.partitionBy[i].spec.ToHumanStrType(f.Iceberg, int32(Integer(values[i])))
 		default:
 			described[f.Name] = string(f.AppendText(nil, values[i]))
 		}

@@ -24,6 +24,7 @@ func TestBadDefinitions(t *testing.T) {
 	column := func(typ string) string { return table(id+`, {"name": "c", "type": `+typ+`}`, "") }
 	list := func(element string) string { return `{"type": "list", "element": ` + element + `}` }
 	for body, message := range map[string]string{
+		table(id+`, {"name": "c", "type": "fixed[2]"}`, `, "partition_by": ["c"]`): "engines disagree",
 		`{"name": "t"}`:   "no namespace",
 		`{"name": "a.t"}`: "needs a column",
 		`{"name": "a.t", "columns": [` + id + `]}`:                     "needs a primary key",
@@ -166,7 +167,7 @@ func TestEveryType(t *testing.T) {
 		for n, value := range []string{"null", c[1], c[2]} {
 			rows[n] += "," + name + ":" + value
 		}
-		if c[0][0] == '"' {
+		if c[0][0] == '"' && c[0] != `"fixed[3]"` {
 			partitionBy = append(partitionBy, name)
 		}
 	}

@@ -26,7 +26,7 @@ func (b *Binary) Main(m *testing.M) {
 	if err != nil {
 		panic(err)
 	}
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }()
 	*b = Binary(filepath.Join(dir, "frazil"))
 	if out, err := exec.Command("go", "build", "-o", string(*b), "github.com/frazildb/frazil/cmd/frazil").CombinedOutput(); err != nil {
 		panic(fmt.Sprintf("go build: %v\n%s", err, out))
