@@ -185,7 +185,10 @@ func (l Limits) checkFields(fields []iceberg.NestedField, depth int, count *int)
 }
 
 // Warnings names what some engine will not read in a table.
-func Warnings(t *row.Type, formatVersion int) (warnings []string) {
+func Warnings(t *row.Schema, formatVersion int) (warnings []string) {
+	if t.Keyed() && t.Buckets > 1 && t.Fields[t.BucketKey].Kind == row.UUID {
+		warnings = append(warnings, "DuckDB 1.5 hashes a uuid wrongly, so its filters on this bucket key can miss rows; a string key is safe")
+	}
 	if formatVersion >= 3 {
 		warnings = append(warnings, "StarRocks, and Doris before 4.1, cannot read the deletion vectors of format version 3")
 	}

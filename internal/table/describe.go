@@ -46,7 +46,7 @@ func (t *Table) describeMetadata(ctx context.Context, d *api.Table) error {
 	if err != nil {
 		return err
 	}
-	d.Warnings, d.Changelog.Incarnation = definition.Warnings(schema.Type, current.Metadata.Version()), current.Log.Incarnation
+	d.Warnings, d.Changelog.Incarnation = definition.Warnings(schema, current.Metadata.Version()), current.Log.Incarnation
 	if settings.JSONFeed {
 		d.Changelog.JSONStream, d.Changelog.JSONSubject = feed.Stream(t.record.UUID), feed.Subject(t.record.Name)
 	}
