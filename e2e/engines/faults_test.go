@@ -11,10 +11,7 @@ import (
 
 // engineFaults names, by engine and table, the faults that an engine has whoever wrote the table.
 func engineFaults() map[[2]string]string {
-	const (
-		roundsUp = "puts a time just before 1970 in the partition of 1970"
-		uuids    = "misjudges filters on a uuid partition"
-	)
+	const roundsUp = "puts a time just before 1970 in the partition of 1970"
 	return map[[2]string]string{
 		{duckdb, "keys.of_uuid"}:             "hashes a uuid differently from the specification",
 		{duckdb, "parts.month_timestamp"}:    roundsUp,
@@ -23,8 +20,7 @@ func engineFaults() map[[2]string]string {
 		{duckdb, "parts.day_timestamptz"}:    roundsUp,
 		{duckdb, "parts.truncate_decimal5"}:  "overflows when it truncates a negative decimal",
 		{pyiceberg, "parts.identity_double"}: "narrows the constant to a float",
-		{pyiceberg, "parts.identity_uuid"}:   uuids,
-		{spark, "parts.identity_uuid"}:       uuids,
+		{pyiceberg, "parts.identity_uuid"}:   "misjudges filters on a uuid partition",
 		{pyiceberg, "types.points"}:          "reads a null list or map of structs as an empty one",
 	}
 }

@@ -89,6 +89,9 @@ func TestPartitionTransforms(t *testing.T) {
 					continue
 				}
 				name := transform.name + "_" + sample.name
+				if name == "identity_fixed" {
+					continue // the server refuses it, because no encoding of its values suits every engine
+				}
 				t.Run(name, func(t *testing.T) {
 					tb := s.create(t, api.TableDefinition{Name: "parts." + name, Columns: columns("id", "long", "v", sample.kind),
 						PartitionBy: []string{transform.partition}, Buckets: 1})
