@@ -85,6 +85,7 @@ func (s *service) readKeys(w http.ResponseWriter, r *http.Request, schema *row.S
 	if err != nil {
 		return nil, err
 	}
+	options.MaxPiece = maxDocument
 	body, err := openBody(w, r, maxDocument)
 	if err != nil {
 		return nil, err

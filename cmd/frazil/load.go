@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -57,7 +58,15 @@ The command ends when the rows are in the lake.`,
 			}
 			defer file.Close()
 		}
-		return runLoad(cmd, job, file, coding)
+		// A read of standard input cannot be interrupted, so a signal does not wait for it.
+		done := make(chan error, 1)
+		go func() { done <- runLoad(cmd, job, file, coding) }()
+		select {
+		case err = <-done:
+			return err
+		case <-cmd.Context().Done():
+			return errors.New("interrupted: the start of the file may have been loaded")
+		}
 	})
 }
 

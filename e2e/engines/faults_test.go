@@ -21,6 +21,7 @@ func engineFaults() map[[2]string]string {
 		{duckdb, "parts.truncate_decimal5"}:  "overflows when it truncates a negative decimal",
 		{pyiceberg, "parts.identity_double"}: "narrows the constant to a float",
 		{pyiceberg, "parts.identity_uuid"}:   "misjudges filters on a uuid partition",
+		{spark, "parts.identity_uuid"}:       "orders uuids as signed numbers when it prunes partitions",
 		{pyiceberg, "types.points"}:          "reads a null list or map of structs as an empty one",
 	}
 }

@@ -23,7 +23,7 @@ import (
 // The feed's stream repeats its subjects under LivePrefix, and outside clients see them under FeedPrefix again.
 const (
 	FeedPrefix = "frazil.changes."
-	LivePrefix = "frazil.live."
+	LivePrefix = "frazil-live."
 )
 
 const configuration = `
@@ -36,7 +36,7 @@ accounts {
     users: [{user: frazil, password: %q}]
     exports: [
       {service: "$JS.API.>", response_type: stream}, {service: "$JS.ACK.>"}, {service: "$JS.FC.>"},
-      {stream: "_INBOX.>"}, {stream: "frazil.appended.>"}, {stream: "` + LivePrefix + `>"}
+      {stream: "_INBOX.>"}, {stream: "frazil-appended.>"}, {stream: "` + LivePrefix + `>"}
     ]
   }
   READERS {
@@ -49,7 +49,7 @@ accounts {
       {service: {account: FRAZIL, subject: "$JS.ACK.>"}},
       {service: {account: FRAZIL, subject: "$JS.FC.>"}},
       {stream: {account: FRAZIL, subject: "_INBOX.>"}},
-      {stream: {account: FRAZIL, subject: "frazil.appended.>"}},
+      {stream: {account: FRAZIL, subject: "frazil-appended.>"}},
       {stream: {account: FRAZIL, subject: "` + LivePrefix + `>"}, to: "` + FeedPrefix + `>"}
     ]
   }

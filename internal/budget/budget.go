@@ -56,7 +56,7 @@ type Lease struct {
 func (l *Lease) Grow(ctx context.Context, n int64) error {
 	p := l.pool
 	if l.held+n > p.limit {
-		return fault.TooLarge.New("the request's rows need more than the %s that --memory leaves for writes: send fewer rows at a time",
+		return fault.TooLarge.New("the request needs more than the %s that --memory leaves for writes: send less at a time",
 			humanize.IBytes(uint64(p.limit)))
 	}
 	p.mu.Lock()

@@ -1,9 +1,7 @@
 package codec
 
 import (
-	"bufio"
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"runtime"
@@ -20,7 +18,7 @@ import (
 
 func (d *decoder) decodeArrow(r io.Reader) error {
 	line := 0
-	return eachBatch(r, d.options.piece(), func(batch arrow.RecordBatch) error {
+	return eachBatch(r, d.options.piece(), &d.meter, func(batch arrow.RecordBatch) error {
 		names := make([]string, batch.NumCols())
 		for i := range names {
 			names[i] = batch.ColumnName(i)
@@ -62,7 +60,7 @@ func (d *decoder) decodeArrow(r io.Reader) error {
 }
 
 // eachBatch visits the batches of an untrusted IPC stream. A stream of none gives one empty batch, for its schema.
-func eachBatch(r io.Reader, limit int64, visit func(arrow.RecordBatch) error) (err error) {
+func eachBatch(r io.Reader, limit int64, m *meter, visit func(arrow.RecordBatch) error) (err error) {
 	rows := 0
 	broken := func(cause error) error {
 		return &fault.Input{Line: rows + 1, Cause: fmt.Errorf("not a whole Arrow IPC stream: %w", readFailure(cause))}
@@ -76,8 +74,8 @@ func eachBatch(r io.Reader, limit int64, visit func(arrow.RecordBatch) error) (e
 			err = broken(fmt.Errorf("%v", cause))
 		}
 	}()
-	source, allocator := &arrowGuard{r: bufio.NewReader(r)}, &boundedAllocator{limit: limit}
-	batches, err := ipc.NewReader(source, ipc.WithAllocator(allocator), ipc.WithBodySizeLimit(limit))
+	source, allocator := newArrowGuard(r), &meteredAllocator{meter: m, limit: limit}
+	batches, err := ipc.NewReader(source, ipc.WithAllocator(allocator))
 	if err != nil {
 		return broken(cmp.Or(source.err, err))
 	}
@@ -92,17 +90,15 @@ func eachBatch(r io.Reader, limit int64, visit func(arrow.RecordBatch) error) (e
 			return err
 		}
 		rows += int(batch.NumRows())
-		allocator.used = 0
+		m.nextPiece()
 	}
 	switch {
-	case allocator.used > limit:
-		return fault.TooLarge.New("an Arrow batch takes more than %d bytes once decompressed: send smaller ones", limit)
+	case m.err != nil:
+		return m.err
 	case !source.complete:
 		return broken(cmp.Or(source.err, batches.Err(), errNotArrow))
 	}
-	if _, err := source.r.ReadByte(); err == nil {
-		return broken(errors.New("more bytes follow its end"))
-	} else if !errors.Is(err, io.EOF) {
+	if err := source.finish(); err != nil {
 		return broken(err)
 	}
 	if visited {
@@ -138,21 +134,6 @@ func withNullBuffers(data arrow.ArrayData) arrow.ArrayData {
 	return array.NewData(data.DataType(), data.Len(), buffers, children, data.NullN(), data.Offset())
 }
 
-// A boundedAllocator stops a compressed batch from claiming any size it likes.
-type boundedAllocator struct {
-	memory.GoAllocator
-	used, limit int64
-}
-
-func (a *boundedAllocator) Allocate(size int) []byte {
-	if a.used += int64(size); a.used > a.limit || size < 0 {
-		panic(errors.New("too large")) // Arrow's reader turns this into an error
-	}
-	return a.GoAllocator.Allocate(size)
-}
-
-func (a *boundedAllocator) Reallocate(size int, old []byte) []byte {
-	grown := a.Allocate(size)
-	copy(grown, old)
-	return grown
+func errBatchTooLarge(limit int64) error {
+	return fault.TooLarge.New("an Arrow batch takes more than %d bytes once decompressed: send smaller ones", limit)
 }

@@ -21,7 +21,30 @@ type arrowGuard struct {
 	checked  []byte // a prefix and metadata, not yet passed on
 	body     int64  // the bytes of the present message's body that are still to come
 	complete bool   // the end-of-stream marker has been read
+	file     bool   // Arrow's file format, which is a stream between a magic number and a footer
 	err      error  // says more than Arrow's reader will
+}
+
+func newArrowGuard(r io.Reader) *arrowGuard {
+	const magic = "ARROW1\x00\x00"
+	g := &arrowGuard{r: bufio.NewReader(r)}
+	start, err := g.r.Peek(len(magic))
+	if g.file = string(start) == magic; g.file {
+		_, err = g.r.Discard(len(magic))
+	}
+	if !errors.Is(err, io.EOF) {
+		g.err = err
+	}
+	return g
+}
+
+// finish reads what follows the end of the stream.
+func (g *arrowGuard) finish() error {
+	n, err := io.Copy(io.Discard, g.r)
+	if n > 0 && !g.file {
+		return errors.New("more bytes follow its end")
+	}
+	return err
 }
 
 func (g *arrowGuard) Read(p []byte) (n int, _ error) {
@@ -56,8 +79,6 @@ func (g *arrowGuard) nextMessage() error {
 		return errors.New("its end-of-stream marker is missing, so it may be cut off; close the stream's writer")
 	case err != nil:
 		return err
-	case string(prefix[:6]) == "ARROW1":
-		return errors.New("this is Arrow's file format; write it with new_stream instead of new_file")
 	case string(prefix[:4]) != "\xff\xff\xff\xff" || size > maxMetadata:
 		return errNotArrow
 	}

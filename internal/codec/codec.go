@@ -40,6 +40,8 @@ type Options struct {
 	Null      string // what stands for null in CSV, besides an empty field
 	Delimiter string // between CSV fields; empty for a comma
 	MaxPiece  int64  // the most bytes of one record or batch; 0 for 1 GiB
+	// Reserve, if not nil, is asked for the memory that a large record or batch needs, before that is allocated.
+	Reserve func(bytes int64) error
 }
 
 func (o Options) piece() int64 {
@@ -55,6 +57,7 @@ type Sink func(values row.Values, deleted bool) error
 // Decode reads every row of an input. An error about the input is a *fault.Input.
 func Decode(r io.Reader, schema *row.Schema, options Options, sink Sink) error {
 	d := &decoder{schema: schema, options: options, sink: sink, values: schema.NewValues(), keyOnly: schema.NewValues()}
+	d.meter.reserve = options.Reserve
 	var err error
 	if d.zone, err = loadZone(options.Timezone); err != nil {
 		return err
@@ -65,7 +68,7 @@ func Decode(r io.Reader, schema *row.Schema, options Options, sink Sink) error {
 	if r, err = Text(r, options.Charset); err != nil {
 		return err
 	}
-	if options.Format == CSV {
+	if r = (meteredText{r, &d.meter}); options.Format == CSV {
 		return d.decodeCSV(r)
 	}
 	return d.decodeJSON(r)
@@ -124,6 +127,7 @@ type decoder struct {
 	options         Options
 	zone            *time.Location
 	sink            Sink
+	meter           meter
 	values, keyOnly row.Values
 }
 
@@ -147,6 +151,9 @@ func (d *decoder) field(name string) (int, error) {
 	}
 	if len(alike) == 1 {
 		return alike[0], nil
+	}
+	if strings.TrimSpace(name) == "" {
+		return 0, errors.New("a column has no name")
 	}
 	return 0, fmt.Errorf("the table has no such column; it has %s", fieldNames(d.schema.Type))
 }
@@ -183,6 +190,9 @@ func fieldNames(t *row.Type) string {
 
 // emit checks the row in d.values, which starts on line, and hands it on.
 func (d *decoder) emit(op []byte, line int) error {
+	if d.options.Format != Arrow {
+		d.meter.nextPiece()
+	}
 	values, deleted := d.values, false
 	switch string(op) {
 	case "", "upsert", "insert", "update", string(row.Insert), string(row.UpdateAfter):

@@ -109,6 +109,8 @@ func TestCSV(t *testing.T) {
 		options          codec.Options
 	}{
 		{typ: "long"},
+		{typ: "string", input: "id,v\n \n,\"\"", want: `!line 3, column "id": a key column`},
+		{typ: "long", input: "id,v,\n1,2,", want: `!line 1, character 6: a column has no name`},
 		{typ: "string", input: "\ufeff V ,id\r\n\r\n,1\r\n\"\",2\r\n,\r\n\"a\"\"\r\nb,\",3", want: `{"id":1,"v":null} {"id":2,"v":""} {"id":3,"v":"a\"\r\nb,"}`},
 		{typ: "string", input: "id,v\r1,NA\r2,\"NA\"\r3,a\"b\r", options: codec.Options{Null: "NA"}, want: `{"id":1,"v":null} {"id":2,"v":"NA"} {"id":3,"v":"a\"b"}`},
 		{typ: "long", input: "id;v;_op\n1;\"\";\n2; 7 ;delete", options: codec.Options{Delimiter: ";"}, want: `{"id":1,"v":null} -{"id":2,"v":null}`},
@@ -182,6 +184,7 @@ func TestBrokenArrow(t *testing.T) {
 		require.Contains(t, decode(t, schema, options, strings.NewReader(whole[:end])), "cut off", end)
 	}
 	require.Contains(t, decode(t, schema, options, strings.NewReader(whole+whole)), "more bytes follow")
+	require.Equal(t, `{"id":1,"v":"some text"}`, decode(t, schema, options, strings.NewReader("ARROW1\x00\x00"+whole+"a footer")))
 	bomb := stream(t, arrow.BinaryTypes.String, `"`+strings.Repeat("x", 2<<20)+`"`, ipc.WithZstd())
 	require.Contains(t, decode(t, schema, options, strings.NewReader(bomb)), "once decompressed")
 	for at := range len(whole) {
@@ -208,6 +211,7 @@ func TestInfer(t *testing.T) {
 		"1 12345678901234567890": "decimal(38, 0)", "0.5 12345678901234567": "string", "TRUE false": "boolean", "true 1": "string", "NA": "string",
 		"2026-01-02": "date", "2026-01-02 2026-01-02T03:04": "timestamp", "2026-01-02T00:00:00Z": "timestamptz", "03/04/2025": "string",
 		"2026-01-02T00:00:00Z 2026-01-02T05:00:00+02:00 2026-01-02T03:04": "string", "1.5 NaN": "double",
+		"0.30000000000000004": "double", "12345678901234567.89": "string",
 	} {
 		require.Equal(t, want, infer(codec.CSV, "v\n"+strings.ReplaceAll(values, " ", "\n")), values)
 	}

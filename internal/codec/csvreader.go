@@ -81,7 +81,8 @@ func (c *csvReader) next() error {
 		if err := c.readRecord(); err != nil {
 			return err
 		}
-		if len(bytes.TrimSpace(c.text)) > 0 || c.fields[0].quoted {
+		blank := len(c.text) == 0 || (len(c.fields) == 1 && len(bytes.TrimSpace(c.text)) == 0)
+		if !blank || slices.ContainsFunc(c.fields, func(f csvField) bool { return f.quoted }) {
 			return nil
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/iceberg-go"
@@ -29,6 +30,9 @@ func Infer(r io.Reader, options Options, sample int64) ([]iceberg.NestedField, e
 		return nil, err
 	}
 	root := &shape{}
+	if root.zone, err = loadZone(options.Timezone); err != nil {
+		return nil, err
+	}
 	if options.Format == CSV {
 		err = root.sampleCSV(r, options, sample)
 	} else {
@@ -41,7 +45,7 @@ func Infer(r io.Reader, options Options, sample int64) ([]iceberg.NestedField, e
 }
 
 func inferArrow(r io.Reader, options Options) (columns []iceberg.NestedField, _ error) {
-	err := eachBatch(r, options.piece(), func(batch arrow.RecordBatch) error {
+	err := eachBatch(r, options.piece(), &meter{}, func(batch arrow.RecordBatch) error {
 		for _, f := range batch.Schema().Fields() {
 			if f.Name == row.OpColumn {
 				continue
@@ -66,7 +70,8 @@ func inferArrow(r io.Reader, options Options) (columns []iceberg.NestedField, _ 
 // A shape is what the values of one column or field have had in common.
 type shape struct {
 	name       string
-	candidates []*row.Type // the primitive types that hold every value so far, best first
+	zone       *time.Location // makes a time without an offset a timestamptz
+	candidates []*row.Type    // the primitive types that hold every value so far, best first
 	sampled    bool
 	fields     []*shape
 	byName     map[string]*shape
@@ -78,7 +83,7 @@ func (s *shape) field(name string) *shape {
 		if s.byName == nil {
 			s.byName = make(map[string]*shape)
 		}
-		s.byName[name] = &shape{name: name}
+		s.byName[name] = &shape{name: name, zone: s.zone}
 		s.fields = append(s.fields, s.byName[name])
 	}
 	return s.byName[name]
@@ -102,7 +107,7 @@ func (s *shape) observe(text []byte, quoted bool) {
 	var scratch [16]byte
 	for _, t := range s.candidates {
 		if (t.Kind > row.Decimal || !quoted) && plausible(t.Kind, text) {
-			if _, err := t.ParseText(scratch[:0], text, nil); err == nil {
+			if _, err := t.ParseText(scratch[:0], text, s.zone); err == nil {
 				kept = append(kept, t)
 			}
 		}
@@ -118,7 +123,7 @@ func isSmallCount(text []byte) bool {
 }
 
 // plausible refuses what would parse but lose something: the zeros of 00123, the plus of a telephone number, the
-// digits of a long id in a double, the time of a midnight.
+// digits that a double cannot hold, the time of a midnight.
 func plausible(kind row.Kind, text []byte) bool {
 	digits := bytes.TrimPrefix(text, []byte("-"))
 	coded := len(digits) > 1 && (digits[0] == '+' || (digits[0] == '0' && digits[1] >= '0' && digits[1] <= '9'))
@@ -127,7 +132,9 @@ func plausible(kind row.Kind, text []byte) bool {
 	case row.Long, row.Decimal:
 		return whole && !coded
 	case row.Double:
-		return !coded && (!whole || len(digits) <= 15)
+		mantissa, _, _ := bytes.Cut(bytes.ToLower(digits), []byte("e"))
+		significant := len(bytes.ReplaceAll(bytes.Trim(mantissa, "0."), []byte("."), nil))
+		return !coded && significant <= 17 && (!whole || len(digits) <= 15)
 	case row.Boolean:
 		return bytes.EqualFold(text, []byte("true")) || bytes.EqualFold(text, []byte("false"))
 	case row.Date:
@@ -213,7 +220,7 @@ func (s *shape) observeJSON(j *jsonReader) error {
 		return s.observeMembers(j)
 	}
 	if s.element == nil {
-		s.element = &shape{}
+		s.element = &shape{zone: s.zone}
 	}
 	for j.PeekKind() != ']' {
 		if err := s.element.observeJSON(j); err != nil {

@@ -36,6 +36,10 @@ func (j *jsonReader) eachObject(read func(line int) error) error {
 		switch kind := token.Kind(); {
 		case err == io.EOF: //nolint:errorlint // a wrapped EOF is a cut-off input
 			return nil
+		case err != nil && j.InputOffset() == 0 && j.lines.err == nil:
+			input := j.fail("", err)
+			input.Cause = fmt.Errorf("%w; if this is CSV or Arrow, say so in Content-Type or --format", input.Cause)
+			return input
 		case err != nil:
 			return j.fail("", err)
 		case kind == '{':

@@ -150,6 +150,9 @@ func (l Limits) checkColumns(fields []iceberg.NestedField) error {
 	if err := l.checkFields(fields, 1, &count); err != nil {
 		return &fault.Input{Cause: err}
 	}
+	if _, err := iceberg.IndexByName(iceberg.NewSchema(0, fields...)); err != nil {
+		return fault.Invalid.New("a column with a dot in its name reads as a nested field of another: %w", err)
+	}
 	if count > l.Columns {
 		return fault.Invalid.New("the table has %d columns and nested fields, and --max-columns allows %d", count, l.Columns)
 	}

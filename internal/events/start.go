@@ -42,7 +42,7 @@ func (s *Source) Start(ctx context.Context, from string) (Cursor, error) {
 	}
 	c, err := ParseCursor(from)
 	if err != nil {
-		return c, fault.Invalid.New("from must be earliest, latest, snapshot, an RFC 3339 time or a cursor, and %q is %w", fault.Excerpt([]byte(from)), err)
+		return c, fault.Invalid.New("from must be earliest, latest, snapshot, a time such as 2026-03-31T14:30:00Z or a cursor, and not %q", fault.Excerpt([]byte(from)))
 	}
 	return c, s.verify(ctx, c, first, state.LastSeq)
 }

@@ -72,8 +72,10 @@ func Run(ctx context.Context, conn *nats.Conn, name ident.Name, table uuid.UUID,
 	}
 	defer js.CleanupPublisher()
 	stream, err := js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
-		Name:        Stream(table),
-		Subjects:    []string{Subject(name)},
+		Name: Stream(table),
+		// Every stream listens by wildcard. A push consumer, which any client may create, delivers only where something
+		// listens to its very subject, and so can never deliver into one.
+		Subjects:    []string{"frazil.*." + tokens(name)},
 		MaxAge:      retention,
 		PersistMode: jetstream.AsyncPersistMode,
 		RePublish:   &jetstream.RePublish{Source: Subject(name), Destination: broker.LivePrefix + tokens(name)},

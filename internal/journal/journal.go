@@ -62,7 +62,7 @@ func Subject(table uuid.UUID) string { return subjectPrefix(table) + ">" }
 func subjectPrefix(table uuid.UUID) string { return "frazil.log." + Token(table) + "." }
 
 // NoticePrefix starts the subjects on which the headers of each stored message are repeated, to wake followers.
-const NoticePrefix = "frazil.appended."
+const NoticePrefix = "frazil-appended."
 
 // Create makes an empty log for a table, in place of any that it has.
 func (j *Journal) Create(ctx context.Context, table uuid.UUID, incarnation string) error {

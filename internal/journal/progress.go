@@ -25,7 +25,7 @@ const MaxProgress = 256
 const (
 	headerProgress = "Frazil-Progress"
 	sideStream     = "FRAZIL_PROGRESS"
-	sidePrefix     = "frazil.progress."
+	sidePrefix     = "frazil-progress."
 )
 
 // A Request identifies a write that may be sent again.

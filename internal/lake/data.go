@@ -154,8 +154,9 @@ func (t *Table) ReadData(ctx context.Context, data *File, deleted *Positions, vi
 	})
 }
 
-func (t *Table) readParquet(ctx context.Context, entry *File, properties pqarrow.ArrowReadProperties, visit func(arrow.RecordBatch) error) error {
+func (t *Table) readParquet(ctx context.Context, entry *File, properties pqarrow.ArrowReadProperties, visit func(arrow.RecordBatch) error) (err error) {
 	path := entry.Path
+	defer blameFile(path, &err)
 	f, err := t.store.Open(ctx, path)
 	if err != nil {
 		return err
@@ -195,4 +196,11 @@ func (t *Table) readParquet(ctx context.Context, entry *File, properties pqarrow
 
 func damaged(path string, cause error) error {
 	return fault.Damaged.New("the file %s is damaged (%w): restore it from a backup", path, cause)
+}
+
+// blameFile, deferred, turns a panic of a library's reader into an error, so that a damaged file stops only its table.
+func blameFile(path string, err *error) {
+	if cause := recover(); cause != nil {
+		*err = damaged(path, fmt.Errorf("%v", cause))
+	}
 }

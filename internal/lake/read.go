@@ -36,7 +36,8 @@ func (t *Table) ReadManifests(ctx context.Context, snapshot *icetable.Snapshot) 
 	return manifests, nil
 }
 
-func (t *Table) readManifest(ctx context.Context, file iceberg.ManifestFile) (*Manifest, error) {
+func (t *Table) readManifest(ctx context.Context, file iceberg.ManifestFile) (_ *Manifest, err error) {
+	defer blameFile(file.FilePath(), &err)
 	content, err := warehouse.Get(ctx, t.store, file.FilePath())
 	if err != nil {
 		return nil, err

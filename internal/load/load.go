@@ -78,7 +78,7 @@ func (j Job) prepare(ctx context.Context, table *client.Table, input *rewinder) 
 	if err != nil {
 		return nil, err
 	}
-	if d.BucketKey, err = j.inspect(schema, input); err != nil || !missing {
+	if d.BucketKey, err = j.inspect(schema, input, missing); err != nil || !missing {
 		return schema, err
 	}
 	created, err := j.Client.CreateTable(ctx, d)
@@ -90,7 +90,9 @@ func (j Job) prepare(ctx context.Context, table *client.Table, input *rewinder) 
 
 func (j Job) agreesWith(existing api.TableDefinition) error {
 	switch asked := j.Table; {
-	case len(asked.PrimaryKey) > 0 && !slices.Equal(asked.PrimaryKey, existing.PrimaryKey):
+	case len(asked.PrimaryKey) > 0 && len(existing.PrimaryKey) == 0:
+		return fmt.Errorf("%s is an append table: leave --key out, or load into another table", existing.Name)
+	case len(asked.PrimaryKey) > 0 && !slices.EqualFunc(asked.PrimaryKey, existing.PrimaryKey, means):
 		return fmt.Errorf("%s exists with the key %q: leave --key out, or load into another table", existing.Name, existing.PrimaryKey)
 	case asked.Buckets != 0 && asked.Buckets != existing.Buckets:
 		return fmt.Errorf("%s exists with %d buckets: leave --buckets out, or load into another table", existing.Name, existing.Buckets)

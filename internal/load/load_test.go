@@ -12,6 +12,22 @@ import (
 	"github.com/frazildb/frazil/internal/testkit"
 )
 
+func TestInferredKeys(t *testing.T) {
+	s := testkit.Start(t)
+	run := func(content string) error {
+		_, _, err := Job{
+			Client: s.Client, Table: api.TableDefinition{Name: "a.t", PrimaryKey: []string{"ID"}}, Input: strings.NewReader(content),
+			Options: codec.Options{Format: codec.CSV}, Sample: SampleBytes, OnCreate: func(api.Table) {}, OnProgress: func(int64, int64) {},
+		}.Run(t.Context())
+		return err
+	}
+	require.ErrorContains(t, run("id,v\n"), "no rows")
+	require.ErrorContains(t, run("id,v\n1.10,5"), "create the table first")
+	require.NoError(t, run("id,v\n1.0,5"))
+	require.NoError(t, run("id,v\n1,6"))
+	require.Equal(t, []string{`{"id":1,"v":6}`}, s.Table("a.t").Rows())
+}
+
 func TestFilesLargerThanTheSample(t *testing.T) {
 	s := testkit.Start(t)
 	var file strings.Builder

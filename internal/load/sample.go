@@ -28,13 +28,13 @@ func (j Job) infer(input *rewinder) (api.TableDefinition, error) {
 	}
 	d.PrimaryKey = slices.Clone(d.PrimaryKey)
 	for n, name := range d.PrimaryKey {
-		i := slices.IndexFunc(fields, func(f iceberg.NestedField) bool { return strings.EqualFold(f.Name, strings.TrimSpace(name)) })
+		i := slices.IndexFunc(fields, func(f iceberg.NestedField) bool { return means(name, f.Name) })
 		if i < 0 {
 			return d, fmt.Errorf("--key names %q, and the file has the columns %q", name, names(fields))
 		}
-		// A key such as 1.10 is a code, and no key may be a double.
-		if d.PrimaryKey[n] = fields[i].Name; j.Options.Format == codec.CSV && fields[i].Type.Equals(iceberg.PrimitiveTypes.Float64) {
-			fields[i].Type = iceberg.PrimitiveTypes.String
+		// No key may be a double, and pandas writes whole numbers as 1.0. Any other fails when the sample is decoded.
+		if d.PrimaryKey[n] = fields[i].Name; fields[i].Type.Equals(iceberg.PrimitiveTypes.Float64) {
+			fields[i].Type = iceberg.PrimitiveTypes.Int64
 		}
 	}
 	if len(d.PrimaryKey) == 0 {
@@ -43,6 +43,9 @@ func (j Job) infer(input *rewinder) (api.TableDefinition, error) {
 	d.Columns, err = definition.Columns(fields)
 	return d, err
 }
+
+// means reports whether a name that the user typed stands for a column.
+func means(typed, column string) bool { return strings.EqualFold(strings.TrimSpace(typed), column) }
 
 func names(fields []iceberg.NestedField) (all []string) {
 	for _, f := range fields {
@@ -54,26 +57,31 @@ func names(fields []iceberg.NestedField) (all []string) {
 var errInspected = errors.New("the sample has been inspected")
 
 // inspect decodes the sample, and gives the key column with the most distinct values.
-func (j Job) inspect(schema *row.Schema, input *rewinder) (bucketKey string, _ error) {
+func (j Job) inspect(schema *row.Schema, input *rewinder, inferred bool) (bucketKey string, _ error) {
 	const enough = 100_000 // distinct values to tell a good bucket key by
 	distinct := make([]map[string]struct{}, len(schema.Key))
 	for n := range distinct {
 		distinct[n] = make(map[string]struct{})
 	}
-	sample := input.again()
+	sample, empty := input.again(), true
 	err := codec.Decode(sample, schema, j.Options, func(values row.Values, _ bool) error {
 		for n, i := range schema.Key {
 			if _, seen := distinct[n][string(values[i])]; !seen && len(distinct[n]) < enough {
 				distinct[n][string(values[i])] = struct{}{}
 			}
 		}
-		if sample.n > j.Sample {
+		if empty = false; sample.n > j.Sample {
 			return errInspected
 		}
 		return nil
 	})
-	if err != nil && !errors.Is(err, errInspected) {
+	switch failed := err != nil && !errors.Is(err, errInspected); {
+	case failed && inferred:
+		return "", fmt.Errorf("%w\nNothing was loaded. If the column's type was inferred wrongly, create the table first", err)
+	case failed:
 		return "", fmt.Errorf("%w\nNothing was loaded", err)
+	case empty && inferred && j.Options.Format != codec.Arrow:
+		return "", fmt.Errorf("the file has no rows to infer the types of %s from", j.Table.Name)
 	}
 	most := 0
 	for n, i := range schema.Key {

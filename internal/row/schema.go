@@ -49,6 +49,9 @@ func NewSchema(schema *iceberg.Schema, spec iceberg.PartitionSpec, key []string,
 		if source.Kind == Fixed && f.Transform.ResultType(source.Iceberg).Equals(source.Iceberg) {
 			return nil, fmt.Errorf("partition field %q: engines disagree on how a fixed partition value is stored, so partition by its bucket(N, …), or make it binary", f.Name)
 		}
+		if truncate, ok := f.Transform.(iceberg.TruncateTransform); ok && source.Kind == Decimal && !source.truncationFits(truncate.Width) {
+			return nil, fmt.Errorf("partition field %q: %s can take a %s out of its range, so choose a smaller width", f.Name, truncate, source)
+		}
 		s.partitionBy = append(s.partitionBy, partitionField{path, apply, f.Transform})
 	}
 	s.Partition, err = NewType(spec.PartitionType(schema))

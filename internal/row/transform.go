@@ -81,6 +81,14 @@ func (t *Type) truncate(dst, value []byte, width int) []byte {
 	return append(dst, t.Prefix(value, width)...)
 }
 
+// truncationFits reports whether the lowest decimal, truncated, fits the bytes that manifests give its precision.
+func (t *Type) truncationFits(width int) bool {
+	one := decimal128.FromI64(1)
+	highest := one.IncreaseScaleBy(int32(t.Precision)).Sub(one)
+	lowest := t.truncate(nil, AppendUnscaled(nil, highest.Negate()), width)
+	return len(t.AppendSingle(nil, lowest)) <= len(t.AppendSingle(nil, AppendUnscaled(nil, highest)))
+}
+
 // Prefix is the first n characters of a string, or the first n bytes of anything else.
 func (t *Type) Prefix(value []byte, n int) []byte {
 	if t.Kind != String || len(value) <= n {

@@ -169,6 +169,23 @@ func TestCheckFindsWhatDiffers(t *testing.T) {
 	}
 }
 
+func TestNoFlippedBitInAPageHeaderEndsTheProcess(t *testing.T) {
+	s := testkit.Start(t)
+	table := pairs(s, "a.t", `"buckets": 1`)
+	table.Commit(ids(1, 20, 0))
+	files, err := filepath.Glob(filepath.Join(strings.TrimPrefix(table.Info().Location, "file://"), "data", "*.parquet"))
+	require.NoError(t, err)
+	content, err := os.ReadFile(files[0])
+	require.NoError(t, err)
+	for at := 4; at < 24; at++ {
+		content[at] ^= 1
+		require.NoError(t, os.WriteFile(files[0], content, 0o600))
+		content[at] ^= 1
+		_, err := table.Check(t.Context())
+		require.NoError(t, err)
+	}
+}
+
 func TestUnreadableHotTierIsRebuilt(t *testing.T) {
 	s := testkit.Start(t)
 	table := pairs(s, "a.t")

@@ -81,7 +81,7 @@ func TestOutsidersCannotWrite(t *testing.T) {
 	conn, js, refusals := outsider(t, s)
 
 	for _, forbidden := range []string{
-		subject, "frazil.changes.a.t", "frazil.progress.x.0.0", "$JS.API.STREAM.CREATE.MINE", "$JS.API.STREAM.PURGE." + where.Stream,
+		subject, "frazil.changes.a.t", "frazil-progress.x.0.0", "$JS.API.STREAM.CREATE.MINE", "$JS.API.STREAM.PURGE." + where.Stream,
 		"$JS.API.STREAM.DELETE." + where.Stream, "$JS.API.STREAM.UPDATE." + where.Stream, "$JS.API.STREAM.MSG.DELETE." + where.Stream,
 	} {
 		require.NoError(t, conn.PublishRequest(forbidden, nats.NewInbox(), []byte("{}")))
@@ -130,6 +130,11 @@ func TestJSONFeed(t *testing.T) {
 	s.Restart()
 	table.Put(`{"id":1,"_op":"delete"}`)
 	_, js, _ := outsider(t, s)
+	found, err := js.StreamNameBySubject(t.Context(), msg.Subject)
+	require.NoError(t, err)
+	require.Equal(t, table.Info().Changelog.JSONStream, found)
+	pusher, err := js.CreatePushConsumer(t.Context(), table.Info().Changelog.Stream, jetstream.ConsumerConfig{DeliverSubject: msg.Subject})
+	require.NoError(t, err)
 	consumer, err := js.CreateConsumer(t.Context(), table.Info().Changelog.JSONStream, jetstream.ConsumerConfig{AckPolicy: jetstream.AckNonePolicy})
 	require.NoError(t, err)
 	lastID := 0
@@ -143,6 +148,10 @@ func TestJSONFeed(t *testing.T) {
 		require.Equal(t, table.Events(client.Earliest)[i].Cursor, msg.Headers().Get("Frazil-Cursor"))
 		lastID = e.Source.ID
 	}
+
+	pushed, err := pusher.Info(t.Context())
+	require.NoError(t, err)
+	require.Zero(t, pushed.Delivered.Consumer, "an outsider has written into the feed")
 
 	require.NoError(t, table.Drop(t.Context(), true))
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)

@@ -24,7 +24,9 @@ func TestBadDefinitions(t *testing.T) {
 	column := func(typ string) string { return table(id+`, {"name": "c", "type": `+typ+`}`, "") }
 	list := func(element string) string { return `{"type": "list", "element": ` + element + `}` }
 	for body, message := range map[string]string{
-		table(id+`, {"name": "c", "type": "fixed[2]"}`, `, "partition_by": ["c"]`): "engines disagree",
+		table(id+`, {"name": "c", "type": "fixed[2]"}`, `, "partition_by": ["c"]`):                                                            "engines disagree",
+		table(id+`, {"name": "c", "type": "decimal(2,0)"}`, `, "partition_by": ["truncate(1000, c)"]`):                                        "smaller width",
+		table(id+`, {"name": "a.b", "type": "int"}, {"name": "a", "type": {"type": "struct", "fields": [{"name": "b", "type": "int"}]}}`, ""): "a dot in its name",
 		`{"name": "t"}`:   "no namespace",
 		`{"name": "a.t"}`: "needs a column",
 		`{"name": "a.t", "columns": [` + id + `]}`:                     "needs a primary key",

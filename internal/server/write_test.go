@@ -162,6 +162,7 @@ func TestWritersAreHeldBackWhileTheLakeFails(t *testing.T) {
 	s := testkit.Start(t, func(c *server.Config) { c.Memory.Writes = 2 << 20 })
 	table := pairs(s, "a.t")
 	table.Post("", ids(1, 50_000, 0)).Refused(t, 413, "--memory")
+	table.Post("", `{"id":1,"v":"`+strings.Repeat(" ", 1<<20)+`1"}`).Refused(t, 413, "--memory") // a small row, in a large buffer
 
 	obstacle := filepath.Join(strings.TrimPrefix(table.Info().Location, "file://"), "data")
 	require.NoError(t, os.WriteFile(obstacle, nil, 0o600))

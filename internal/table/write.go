@@ -153,6 +153,7 @@ type splitter struct {
 }
 
 func (s *splitter) decode(ctx context.Context, body io.Reader, options codec.Options) error {
+	options.Reserve = func(bytes int64) error { return s.lease.Grow(ctx, bytes) }
 	err := codec.Decode(body, s.schema, options, func(values row.Values, deleted bool) error {
 		if err := s.add(values, deleted); err != nil || s.unleased < 256<<10 {
 			return err
