@@ -64,6 +64,7 @@ type Changelog struct {
 	Messages    uint64    `json:"messages"`
 	Bytes       uint64    `json:"bytes"`
 	Since       time.Time `json:"since,omitzero"`
+	Whole       bool      `json:"whole"` // it reaches back to the empty table
 	JSONStream  string    `json:"json_stream,omitempty"`
 	JSONSubject string    `json:"json_subject,omitempty"`
 }

@@ -33,6 +33,8 @@ async def bodies(jetstream: JetStreamContext, changelog: dict[str, Any]) -> Asyn
     info = await jetstream.stream_info(changelog["stream"])
     if (info.config.metadata or {}).get("frazil.incarnation") != changelog["incarnation"]:
         raise BrokenLogError("the log was made again after the table was described")
+    if info.state.first_seq > 1:
+        raise BrokenLogError("the log no longer reaches back to the empty table")
     if info.state.last_seq == 0:
         return
 

@@ -11,6 +11,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/google/uuid"
 
+	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/position"
 )
 
@@ -48,7 +49,7 @@ func (g *generation) space(space byte) *memtable {
 type Bucket struct {
 	store  *Store
 	prefix []byte
-	onFull func()
+	events Events
 	live   func(position.Ref) bool
 
 	mu      sync.RWMutex // lets others read active while the owner is not changing it
@@ -59,9 +60,15 @@ type Bucket struct {
 	charged atomic.Int64 // this bucket's part of store.used
 }
 
-// Bucket opens a bucket. When it should be written back, onFull is called, and must not block.
-func (s *Store) Bucket(table uuid.UUID, layout, bucket int, onFull func()) *Bucket {
-	b := &Bucket{store: s, prefix: bucketPrefix(table, layout, bucket), onFull: onFull, active: newGeneration()}
+// Events are how a bucket asks for its owner's attention. Neither may block.
+type Events struct {
+	Full    func()      // it should be written back
+	Damaged func(error) // it should be opened again, and will then have no usable checkpoint
+}
+
+// Bucket opens a bucket.
+func (s *Store) Bucket(table uuid.UUID, layout, bucket int, events Events) *Bucket {
+	b := &Bucket{store: s, prefix: bucketPrefix(table, layout, bucket), events: events, active: newGeneration()}
 	b.live = func(position.Ref) bool { return true }
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -137,11 +144,25 @@ func (b *Bucket) fromPebble(space byte, key []byte) ([]byte, error) {
 	if errors.Is(err, pebble.ErrNotFound) {
 		return nil, nil
 	} else if err != nil {
-		return nil, fmt.Errorf("read the hot tier: %w", err)
+		return nil, b.readFailure(err)
 	}
 	defer closer.Close()
 	return slices.Clone(value), nil
 }
+
+func (b *Bucket) readFailure(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case !pebble.IsCorruptionError(err):
+		return fmt.Errorf("read the hot tier: %w", err)
+	}
+	b.store.damaged.Store(string(b.prefix), true)
+	b.events.Damaged(errDamaged)
+	return errDamaged
+}
+
+var errDamaged = fault.Unavailable.New("the hot tier was damaged, and is being rebuilt from the lake")
 
 func appendEntry(dst []byte, e Entry) []byte {
 	return append(binary.AppendUvarint(binary.AppendUvarint(dst, uint64(e.Ref.Partition)), e.Ref.Number), e.Row...)
@@ -171,7 +192,7 @@ func (b *Bucket) Update(write func(Change)) {
 	case b.full.Load():
 	case size > maxGeneration:
 		b.full.Store(true)
-		b.onFull()
+		b.events.Full()
 	default:
 		b.charge(size)
 		b.store.balance()
@@ -210,5 +231,5 @@ func (b *Bucket) Scan(visit func(ref position.Ref, row []byte)) error {
 			offer(it.Key()[len(start):], e)
 		}
 	}
-	return it.Close()
+	return b.readFailure(it.Close())
 }

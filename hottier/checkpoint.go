@@ -12,7 +12,12 @@ import (
 )
 
 // Checkpoint gives the state that the latest WriteBack stored, or nil. Follow it with Resume or Discard.
-func (b *Bucket) Checkpoint() ([]byte, error) { return b.fromPebble(spaceCheckpoint, nil) }
+func (b *Bucket) Checkpoint() ([]byte, error) {
+	if _, damaged := b.store.damaged.Load(string(b.prefix)); damaged {
+		return nil, errDamaged
+	}
+	return b.fromPebble(spaceCheckpoint, nil)
+}
 
 // Resume takes up the checkpoint's entries. One whose row has died since, as live tells, counts as absent.
 func (b *Bucket) Resume(live func(position.Ref) bool) {
@@ -21,7 +26,13 @@ func (b *Bucket) Resume(live func(position.Ref) bool) {
 }
 
 // Discard removes the checkpoint and its entries, so that their row numbers never meet new ones.
-func (b *Bucket) Discard(ctx context.Context) error { return b.store.clear(ctx, b.prefix) }
+func (b *Bucket) Discard(ctx context.Context) error {
+	err := b.store.clear(ctx, b.prefix)
+	if err == nil {
+		b.store.damaged.Delete(string(b.prefix))
+	}
+	return err
+}
 
 // Freeze sets the active generation aside for WriteBack. The previous WriteBack must have ended.
 func (b *Bucket) Freeze() {

@@ -23,7 +23,7 @@ func open(t *testing.T, dir string, generations int64) *Store {
 func TestEveryLevelAgreesWithAMap(t *testing.T) {
 	dir, table, random := t.TempDir(), uuid.New(), rand.New(rand.NewPCG(1, 1))
 	s := open(t, dir, 1<<30)
-	b, want := s.Bucket(table, 0, 0, func() {}), map[string]Entry{}
+	b, want := s.Bucket(table, 0, 0, Events{}), map[string]Entry{}
 	verify := func() {
 		for n := range 300 {
 			got, err := b.Get(fmt.Append(nil, "a long shared prefix ", n))
@@ -64,7 +64,7 @@ func TestEveryLevelAgreesWithAMap(t *testing.T) {
 	require.NoError(t, s.Close())
 
 	s = open(t, dir, 1<<30)
-	b = s.Bucket(table, 0, 0, func() {})
+	b = s.Bucket(table, 0, 0, Events{})
 	state, err := b.Checkpoint()
 	require.NoError(t, err)
 	require.Equal(t, []byte{5}, state)
@@ -79,7 +79,7 @@ func TestEveryLevelAgreesWithAMap(t *testing.T) {
 func TestOldNotesAreDropped(t *testing.T) {
 	s := open(t, t.TempDir(), 1<<30)
 	defer s.Close()
-	b := s.Bucket(uuid.New(), 0, 0, func() {})
+	b := s.Bucket(uuid.New(), 0, 0, Events{})
 	for _, key := range []string{"1", "2", "3"} {
 		b.Update(func(c Change) { c.PutNote([]byte(key), []byte("note")) })
 		b.Freeze()
@@ -96,8 +96,8 @@ func TestTheLargestBucketIsAskedToWriteBack(t *testing.T) {
 	s := open(t, t.TempDir(), 100<<10)
 	defer s.Close()
 	var asked []string
-	idle := s.Bucket(uuid.New(), 0, 0, func() { asked = append(asked, "idle") })
-	busy := s.Bucket(uuid.New(), 0, 0, func() { asked = append(asked, "busy") })
+	idle := s.Bucket(uuid.New(), 0, 0, Events{Full: func() { asked = append(asked, "idle") }})
+	busy := s.Bucket(uuid.New(), 0, 0, Events{Full: func() { asked = append(asked, "busy") }})
 	idle.Update(func(c Change) { c.Put([]byte("k"), Entry{Row: make([]byte, 80<<10)}) })
 	require.Empty(t, asked)
 	busy.Update(func(c Change) { c.Put([]byte("k"), Entry{Row: make([]byte, 30<<10)}) })

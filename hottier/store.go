@@ -39,6 +39,8 @@ type Store struct {
 	limit int64
 	used  atomic.Int64 // by generations that nobody has asked to write back
 
+	damaged sync.Map // the prefixes of buckets whose entries Pebble could not read
+
 	mu      sync.Mutex
 	buckets map[*Bucket]struct{}
 }
@@ -53,7 +55,7 @@ func Open(dir string, shares budget.Shares, log *slog.Logger) (*Store, error) {
 		Logger:             pebbleLogger{log.With("part", "pebble")},
 		// The default ends the process, where one table's read should fail.
 		EventListener: &pebble.EventListener{DataCorruption: func(info pebble.DataCorruptionInfo) {
-			log.Error("the hot tier is damaged: stop the server and delete its folder", "folder", dir, "error", info.Details)
+			log.Error("a file of the hot tier is damaged", "path", info.Path)
 		}},
 	}
 	s.options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
@@ -83,7 +85,7 @@ func (s *Store) Close() error { return s.db.Close() }
 func (s *Store) Drop(ctx context.Context, table uuid.UUID) error { return s.clear(ctx, table[:]) }
 
 func (s *Store) clear(ctx context.Context, prefix []byte) error {
-	return s.ingest(ctx, func(w *sstable.Writer) error { return w.DeleteRange(prefix, endOf(prefix)) })
+	return s.db.Excise(ctx, pebble.KeyRange{Start: prefix, End: endOf(prefix)}) // which drops files without reading them
 }
 
 // endOf is above every key with a table's or a bucket's prefix, whose next byte is never 0xff.
@@ -130,7 +132,7 @@ func (s *Store) balance() {
 		}
 		largest.full.Store(true)
 		largest.charge(0)
-		largest.onFull()
+		largest.events.Full()
 	}
 }
 

@@ -475,6 +475,7 @@ components:
         messages: {type: integer, format: int64}
         bytes: {type: integer, format: int64}
         since: {type: string, format: date-time, description: How far back the log reaches.}
+        whole: {type: boolean, description: Whether it reaches back to the empty table.}
         json_stream: {type: string}
         json_subject: {type: string}
     Contents:

@@ -25,13 +25,14 @@ type checkpoint struct {
 	Format       int
 	Incarnation  string
 	Offset       uint64
+	SideCreated  int64
 	SideSequence uint64 // the notes hold the side stream up to here
 	Counters     []position.Partition
 	Files        position.Files
 }
 
 func (w *Writer) checkpointAt(offset uint64, counters []position.Partition) checkpoint {
-	return checkpoint{checkpointFormat, w.Log.Incarnation(), offset, w.sideSequence, counters, w.files}
+	return checkpoint{checkpointFormat, w.Log.Incarnation(), offset, w.log.SideCreated(), w.sideSequence, counters, w.files}
 }
 
 func (c checkpoint) encode() ([]byte, error) {
@@ -104,7 +105,9 @@ func (w *Writer) resume(ctx context.Context, data []*lake.File, deleted map[stri
 			}
 		}
 	}
-	w.counter, w.sideSequence = position.NewCounter(c.Counters), c.SideSequence
+	if w.counter = position.NewCounter(c.Counters); c.SideCreated == w.log.SideCreated() {
+		w.sideSequence = c.SideSequence
+	}
 	// Entries of rows that died after the checkpoint are still in Pebble. Numbers dealt from now on are above them all.
 	w.Hot.Resume(func(ref position.Ref) bool {
 		return int(ref.Partition) >= len(c.Counters) || ref.Number >= c.Counters[ref.Partition].Next || alive.Holds(ref)

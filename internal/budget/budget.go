@@ -55,9 +55,9 @@ type Lease struct {
 // Grow takes n more bytes, waiting a little for them if need be.
 func (l *Lease) Grow(ctx context.Context, n int64) error {
 	p := l.pool
-	if l.held+n > p.limit {
-		return fault.TooLarge.New("the request needs more than the %s that --memory leaves for writes: send less at a time",
-			humanize.IBytes(uint64(p.limit)))
+	if most := p.limit * 3 / 4; l.held+n > most { // so that one client that stalls cannot stop all others
+		return fault.TooLarge.New("the request needs more than the %s that --memory allows one write: send less at a time",
+			humanize.IBytes(uint64(most)))
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -79,7 +79,7 @@ func (p *Pool) await(ctx context.Context, n int64) error {
 	defer func() { p.waiting-- }()
 	for p.used+n > p.limit {
 		if ctx.Err() != nil {
-			return fault.Busy.New("rows arrive faster than the lake takes them, and the write buffers are full: nothing was applied, so send the request again")
+			return fault.Busy.New("the write buffers are full of other requests and of rows that the lake has yet to take: nothing was applied, so send the request again")
 		}
 		freed := p.freed
 		p.mu.Unlock()

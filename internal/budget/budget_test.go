@@ -13,7 +13,7 @@ func TestLeasesWaitAndGiveUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		pool := NewPool(100)
 		first, second := pool.Lease(), pool.Lease()
-		require.ErrorIs(t, first.Grow(t.Context(), 101), fault.TooLarge)
+		require.ErrorIs(t, first.Grow(t.Context(), 76), fault.TooLarge)
 		require.NoError(t, first.Grow(t.Context(), 40))
 		require.False(t, pool.Tight())
 		require.ErrorIs(t, second.Grow(t.Context(), 70), fault.Busy)

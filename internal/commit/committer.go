@@ -123,11 +123,11 @@ func (c *Committer) pause(ctx context.Context, began time.Time) error {
 
 // Flush returns once the lake holds every write that was acknowledged before the call.
 func (c *Committer) Flush(ctx context.Context) error {
-	return c.FlushThen(ctx, func(*Status) error { return nil })
+	return c.FlushThen(ctx, func(*Status) {})
 }
 
 // FlushThen flushes, and calls then before any other round can start.
-func (c *Committer) FlushThen(ctx context.Context, then func(*Status) error) error {
+func (c *Committer) FlushThen(ctx context.Context, then func(*Status)) error {
 	c.round.Lock()
 	defer c.round.Unlock()
 	if c.Status().Err != nil { // the failed round's flushes come first
@@ -138,7 +138,8 @@ func (c *Committer) FlushThen(ctx context.Context, then func(*Status) error) err
 	if err := c.runRound(ctx); err != nil {
 		return err
 	}
-	return then(c.Status())
+	then(c.Status())
+	return nil
 }
 
 func (c *Committer) runRound(ctx context.Context) error {

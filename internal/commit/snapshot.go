@@ -1,6 +1,7 @@
 package commit
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 
@@ -23,7 +24,7 @@ func (next *successor) commit(keep int) func(icetable.Metadata, *catalog.Log) ca
 			Requirements: icetable.Requirements{icetable.AssertRefSnapshotID(icetable.MainBranch, s.ParentSnapshotID)},
 			Updates: icetable.Updates{
 				icetable.NewAddSnapshotUpdate(s),
-				icetable.NewSetSnapshotRefUpdate(icetable.MainBranch, s.SnapshotID, icetable.BranchRef, 0, 0, 0),
+				moveMain(metadata, s.SnapshotID),
 			},
 		}
 		if old := expired(metadata, s.SequenceNumber-int64(keep)); len(old) > 0 {
@@ -45,6 +46,18 @@ func expired(metadata icetable.Metadata, through int64) (ids []int64) {
 		}
 	}
 	return ids
+}
+
+// moveMain keeps any retention that an engine has set on the branch.
+func moveMain(metadata icetable.Metadata, to int64) icetable.Update {
+	update := icetable.NewSetSnapshotRefUpdate(icetable.MainBranch, to, icetable.BranchRef, 0, 0, 0)
+	for name, ref := range metadata.Refs() {
+		if name == icetable.MainBranch {
+			update.MaxRefAgeMs, update.MaxSnapshotAgeMs = *cmp.Or(ref.MaxRefAgeMs, new(int64)), *cmp.Or(ref.MaxSnapshotAgeMs, new(int64))
+			update.MinSnapshotsToKeep = *cmp.Or(ref.MinSnapshotsToKeep, new(int))
+		}
+	}
+	return update
 }
 
 // summary counts as Java does. The totals are exact, because Doris answers COUNT(*) from them.

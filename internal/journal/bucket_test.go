@@ -21,7 +21,7 @@ func newLog(t *testing.T) *Log {
 	j, err := Open(t.Context(), b.Conn())
 	require.NoError(t, err)
 	table := uuid.New()
-	require.NoError(t, j.Create(t.Context(), table, "00"))
+	require.NoError(t, j.Create(t.Context(), table, "00", false))
 	log, err := j.Log(t.Context(), table, "00")
 	require.NoError(t, err)
 	return log

@@ -64,8 +64,9 @@ func subjectPrefix(table uuid.UUID) string { return "frazil.log." + Token(table)
 // NoticePrefix starts the subjects on which the headers of each stored message are repeated, to wake followers.
 const NoticePrefix = "frazil-appended."
 
-// Create makes an empty log for a table, in place of any that it has.
-func (j *Journal) Create(ctx context.Context, table uuid.UUID, incarnation string) error {
+// Create makes an empty log for a table, in place of any that it has. If the table has rows already, the log starts
+// at sequence 2, so that every reader takes it for what it is: a log whose beginning is gone.
+func (j *Journal) Create(ctx context.Context, table uuid.UUID, incarnation string, hasRows bool) error {
 	if err := j.Delete(ctx, table); err != nil {
 		return err
 	}
@@ -75,6 +76,7 @@ func (j *Journal) Create(ctx context.Context, table uuid.UUID, incarnation strin
 		Subjects:    []string{Subject(table)},
 		AllowDirect: true,
 		DenyDelete:  true,
+		FirstSeq:    map[bool]uint64{true: 2}[hasRows],
 		RePublish:   &jetstream.RePublish{Source: Subject(table), Destination: NoticePrefix + Token(table) + ".>", HeadersOnly: true},
 		Metadata:    map[string]string{changelog.MetadataIncarnation: incarnation},
 	})

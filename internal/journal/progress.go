@@ -78,6 +78,9 @@ func (b *Bucket) KeepProgress(ctx context.Context, progress []Progress) (sequenc
 	return sequence, nil
 }
 
+// SideCreated tells one side stream from another that was made in its place, whose sequences start again.
+func (b *Bucket) SideCreated() int64 { return b.log.journal.side.CachedInfo().Created.UnixNano() }
+
 // KeptProgress visits what the side stream holds for the bucket above a sequence there.
 func (b *Bucket) KeptProgress(ctx context.Context, after uint64, visit func(sequence uint64, progress []Progress) error) error {
 	for {

@@ -68,6 +68,10 @@ func TestDamagedLogStopsOnlyItsTable(t *testing.T) {
 			table.Put(ids(5, 6, 2))
 			s.Do("GET", table.Path+"/changes?from="+cursor, "").Refused(t, http.StatusGone, "from=snapshot")
 			require.ElementsMatch(t, []string{`update {"id":5,"v":1} {"id":5,"v":2}`, `insert {"id":6,"v":2}`}, brief(table.Events(client.Earliest)))
+			s.Do("GET", table.Path+"/changes?from=2020-01-01T00:00:00Z", "").Refused(t, http.StatusGone, "reaches back only")
+			require.False(t, table.Info().Changelog.Whole)
+			require.True(t, healthy.Info().Changelog.Whole)
+			s.Restart()
 			table.Sound(6)
 		})
 	}
@@ -140,6 +144,9 @@ func TestNewerFormatsAreRefused(t *testing.T) {
 	require.NoError(t, db.Close())
 	_, err = server.Start(t.Context(), s.Config)
 	require.ErrorContains(t, err, "format 2")
+	require.NoError(t, os.Remove(filepath.Join(s.Config.Data, "catalog.db")))
+	_, err = server.Start(t.Context(), s.Config)
+	require.ErrorContains(t, err, "catalog.db is missing")
 }
 
 func TestCheckFindsWhatDiffers(t *testing.T) {
@@ -200,4 +207,37 @@ func TestUnreadableHotTierIsRebuilt(t *testing.T) {
 	s.Resume()
 	table.Put(ids(40, 60, 1))
 	table.Sound(60)
+}
+
+func TestDamagedEntriesAreRebuilt(t *testing.T) {
+	for name, first := range map[string]func(*testkit.Table) error{
+		"lookup": func(table *testkit.Table) error { _, err := table.Lookup(t.Context(), []any{2500}); return err },
+		"write": func(table *testkit.Table) error {
+			_, err := table.Upsert(t.Context(), map[string]int{"id": 2500})
+			return err
+		},
+		"check": func(table *testkit.Table) error { _, err := table.Check(t.Context()); return err },
+	} {
+		s := testkit.Start(t)
+		table := pairs(s, "a.t", `"buckets": 1`)
+		table.Put(ids(1, 5000, 0))
+		s.Stop()
+		files, err := filepath.Glob(filepath.Join(s.Config.Data, "hot", "pebble", "*.sst"))
+		require.NoError(t, err)
+		content, err := os.ReadFile(files[0])
+		require.NoError(t, err)
+		clear(content[len(content)/4 : len(content)*3/5])
+		require.NoError(t, os.WriteFile(files[0], content, 0o600))
+		s.Resume()
+		epoch := func() uint64 {
+			record, err := s.Tables.Catalog.Record([]string{"a", "t"})
+			require.NoError(t, err)
+			return record.Log.LastEpoch
+		}
+		table.Put("")
+		before := epoch()
+		require.NoError(t, first(table), name)
+		require.Greater(t, epoch(), before, "%s did not meet the damage", name)
+		table.Sound(5000)
+	}
 }

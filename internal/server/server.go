@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -126,7 +127,11 @@ func (s *Server) openParts(ctx context.Context, config Config) (p table.Parts, e
 	if p.Warehouse, err = warehouse.OpenFolder(cmp.Or(config.Warehouse, filepath.Join(config.Data, "warehouse"))); err != nil {
 		return p, fmt.Errorf("open the warehouse: %w", err)
 	}
-	if p.Catalog, err = catalog.Open(filepath.Join(config.Data, "catalog.db"), p.Warehouse); err != nil {
+	catalogFile, logs := filepath.Join(config.Data, "catalog.db"), filepath.Join(config.Data, "log")
+	if exists(logs) && !exists(catalogFile) {
+		return p, fmt.Errorf("%s is missing beside its logs: restore it, or start afresh with another --data", catalogFile)
+	}
+	if p.Catalog, err = catalog.Open(catalogFile, p.Warehouse); err != nil {
 		return p, err
 	}
 	s.closers = append(s.closers, p.Catalog.Close)
@@ -134,7 +139,6 @@ func (s *Server) openParts(ctx context.Context, config Config) (p table.Parts, e
 		return p, err
 	}
 	s.closers = append(s.closers, p.Hot.Close)
-	logs := filepath.Join(config.Data, "log")
 	if err := warehouse.MakeDir(logs); err != nil {
 		return p, err
 	}
@@ -146,6 +150,11 @@ func (s *Server) openParts(ctx context.Context, config Config) (p table.Parts, e
 	s.NATSURL, p.NATSURL = nats.URL(), nats.URL()
 	p.Journal, err = journal.Open(ctx, nats.Conn())
 	return p, err
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return !errors.Is(err, os.ErrNotExist)
 }
 
 func (s *Server) serve(listener net.Listener, logger *slog.Logger) {

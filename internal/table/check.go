@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,13 +44,14 @@ func (t *Table) Check(ctx context.Context) (api.Check, error) {
 		r = current
 		r.barrier.Lock()
 		defer r.barrier.Unlock()
-		return errCommit(r.committer.FlushThen(r.ctx, func(status *commit.Status) (err error) {
+		var unread error
+		err := r.committer.FlushThen(r.ctx, func(status *commit.Status) {
 			at = status
 			for _, w := range r.writers {
-				err = errors.Join(err, w.Scan(hot.addAt))
+				unread = cmp.Or(unread, w.Scan(hot.addAt))
 			}
-			return err
-		}))
+		})
+		return cmp.Or(errCommit(err), unread)
 	})
 	if err != nil {
 		return api.Check{}, err
@@ -116,7 +118,7 @@ func (r *run) digestLog(ctx context.Context, log *catalog.Log) (d digest, whole 
 	}
 	at := max(state.FirstSeq, 1) - 1
 	end := slices.MaxFunc(log.Buckets, func(a, b catalog.Bucket) int { return int(a.Offset - b.Offset) }).Offset
-	whole = at == 0 && !log.Restarted
+	whole = at == 0
 	reader := r.log.Read(0, changelog.All, at)
 	defer reader.Close()
 	for at < end {

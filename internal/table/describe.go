@@ -68,6 +68,7 @@ func (r *run) describe(ctx context.Context, d *api.Table) error {
 		return err
 	}
 	d.Changelog.Messages, d.Changelog.Bytes, d.Changelog.Since = log.Msgs, log.Bytes, log.FirstTime.UTC()
+	d.Changelog.Whole = log.FirstSeq <= 1
 	return errCommit(status.Err)
 }
 

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/frazildb/frazil/catalog"
+	"github.com/frazildb/frazil/hottier"
 	"github.com/frazildb/frazil/internal/commit"
 	"github.com/frazildb/frazil/internal/definition"
 	"github.com/frazildb/frazil/internal/events"
@@ -94,7 +95,7 @@ func (t *Table) openLog(ctx context.Context) (*journal.Log, error) {
 	if !errors.Is(err, journal.ErrLost) || current.Log.LastEpoch > 0 {
 		return log, err
 	}
-	if err := logs.Create(ctx, t.record.UUID, current.Log.Incarnation); err != nil {
+	if err := logs.Create(ctx, t.record.UUID, current.Log.Incarnation, current.Log.Restarted); err != nil {
 		return nil, err
 	}
 	return logs.Log(ctx, t.record.UUID, current.Log.Incarnation)
@@ -114,13 +115,16 @@ func (r *run) openWriters(log *catalog.Log, head lake.Manifests) error {
 			}
 			r.writers[bucket], err = writer.Open(ctx, writer.Config{
 				Schema: r.schema, Layout: log.Layout, Bucket: bucket, Epoch: state.Epoch, Offset: state.Offset,
-				Log: r.log, Lake: r.lake, Hot: registry.Hot.Bucket(r.table.record.UUID, log.Layout, bucket, wake),
+				Log: r.log, Lake: r.lake, Hot: registry.Hot.Bucket(r.table.record.UUID, log.Layout, bucket, hottier.Events{Full: wake, Damaged: r.fail}),
 				OnAppend: wake, OnFailure: r.fail,
 			}, head)
 			return err
 		})
 	}
 	err := group.Wait()
+	if r.ctx.Err() != nil {
+		err = context.Cause(r.ctx)
+	}
 	r.writers = slices.DeleteFunc(r.writers, func(w *writer.Writer) bool { return w == nil })
 	return err
 }

@@ -90,7 +90,7 @@ func (t *Table) supervise(ctx context.Context) {
 		case errors.Is(err, fault.Damaged), errors.Is(err, fault.NoTable):
 			again = nil
 			t.setState(nil, err)
-		case run == nil:
+		case run == nil && !errors.Is(err, fault.Unavailable):
 			t.setState(nil, err)
 		}
 		if !errors.Is(err, fault.NoTable) {
