@@ -83,6 +83,8 @@ type Statistics struct {
 	Contents
 	SnapshotID   int64     `json:"snapshot_id,omitempty"`
 	SnapshotTime time.Time `json:"snapshot_time,omitzero"`
+	HistoryBytes int64     `json:"history_bytes"` // of metadata, and of files that only older snapshots and tags use
+	GraceBytes   int64     `json:"grace_bytes"`   // of files that nothing uses, and that wait out the grace period
 	// CommitSeconds is how long the latest commit took, and CommitIntervalSeconds how long after the one before it began.
 	CommitSeconds         float64 `json:"commit_seconds"`
 	CommitIntervalSeconds float64 `json:"commit_interval_seconds"`

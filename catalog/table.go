@@ -110,6 +110,9 @@ func (c *Catalog) Create(ctx context.Context, name ident.Name, metadata icetable
 	return c.publish(ctx, record, metadata, namespaces...)
 }
 
+// ErrUnwritten means that a commit certainly did not happen, because its files could not be written.
+var ErrUnwritten = errors.New("the warehouse cannot be written")
+
 // publish writes a table's next metadata file, and then makes it the current one.
 func (c *Catalog) publish(ctx context.Context, record Record, metadata icetable.Metadata, also ...edit) (*Table, error) {
 	content, err := json.Marshal(metadata)
@@ -119,7 +122,7 @@ func (c *Catalog) publish(ctx context.Context, record Record, metadata icetable.
 	record.Version++
 	record.MetadataLocation = fmt.Sprintf("%s/metadata/%05d-%s.metadata.json", record.Location, record.Version, uuid.New())
 	if err := warehouse.Put(ctx, c.store, record.MetadataLocation, content); err != nil {
-		return nil, fmt.Errorf("write the metadata of %s: %w", record.Name, err)
+		return nil, fmt.Errorf("%w: the metadata of %s: %w", ErrUnwritten, record.Name, err)
 	}
 	return c.save(&Table{Record: record, Metadata: metadata, JSON: content}, also...)
 }

@@ -40,6 +40,11 @@ func (t *Table) Flush(ctx context.Context) (api.Statistics, error) {
 	return ask[api.Statistics](ctx, t, request{method: http.MethodPost, path: "/flush"})
 }
 
+// Compact rewrites the table into the fewest files, and describes the result. Tables compact themselves without it.
+func (t *Table) Compact(ctx context.Context) (api.Statistics, error) {
+	return ask[api.Statistics](ctx, t, request{method: http.MethodPost, path: "/compact"})
+}
+
 // Check compares the table's lake, log and hot tier. It reads all three.
 func (t *Table) Check(ctx context.Context) (api.Check, error) {
 	return ask[api.Check](ctx, t, request{method: http.MethodGet, path: "/check"})

@@ -66,7 +66,7 @@ func TestKillsLoseAndDoubleNothing(t *testing.T) {
 			d.Columns = append(d.Columns, api.Column{Name: name, Type: api.Primitive("long")})
 		}
 		d.Columns = append(d.Columns, api.Column{Name: "pad", Type: api.Primitive("string")})
-		d.Properties = map[string]string{"frazil.commit-interval": "150ms", "frazil.snapshots.keep": "10"}
+		d.Properties = map[string]string{"frazil.commit-interval": "150ms", "frazil.snapshots.keep": "10", "frazil.files.grace": "1s", "frazil.history.every": "5s", "frazil.history.keep": "20s"}
 		_, err := c.CreateTable(t.Context(), d)
 		require.NoError(t, err)
 		tables = append(tables, &killTable{
@@ -184,6 +184,7 @@ func (k *killTable) verify(t *testing.T, server string) {
 	check, err := k.Check(t.Context())
 	require.NoError(t, err)
 	require.Empty(t, check.Problems)
+	testkit.Swept(t, server, k.name)
 	lake, inLake := testkit.Scan[killRow](t, testkit.LoadLake(t, server, k.name)), map[int]int{}
 	for _, r := range lake {
 		inLake[r.ID] = r.V

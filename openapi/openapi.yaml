@@ -232,6 +232,19 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/Statistics"}
         default: {$ref: "#/components/responses/Error"}
+  /api/v1/tables/{table}/compact:
+    parameters: [{$ref: "#/components/parameters/Table"}]
+    post:
+      operationId: compactTable
+      tags: [tables]
+      summary: Flush, and rewrite the table into the fewest files, none with a deleted row
+      responses:
+        "200":
+          description: The resulting snapshot.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Statistics"}
+        default: {$ref: "#/components/responses/Error"}
   /api/v1/tables/{table}/check:
     parameters: [{$ref: "#/components/parameters/Table"}]
     get:
@@ -495,6 +508,8 @@ components:
           properties:
             snapshot_id: {type: integer, format: int64}
             snapshot_time: {type: string, format: date-time}
+            history_bytes: {type: integer, format: int64, description: Of metadata and of files that only older snapshots and tags use.}
+            grace_bytes: {type: integer, format: int64, description: Of files that nothing uses and that wait out the grace period.}
             commit_seconds: {type: number, description: How long the latest commit took.}
             commit_interval_seconds: {type: number, description: The time between the starts of the latest two commits.}
     Bucket:

@@ -28,6 +28,7 @@ func (s *service) tableRoutes() []route {
 		{http.MethodPost, one + "/lookup", s.on(s.lookup), none},
 		{http.MethodGet, one + "/changes", s.on(s.changes), []string{"from", "follow", "buckets"}},
 		{http.MethodPost, one + "/flush", s.on(flushTable), none},
+		{http.MethodPost, one + "/compact", s.on(compactTable), none},
 		{http.MethodGet, one + "/check", s.on(checkTable), none},
 		{http.MethodPost, one + "/reset-log", s.on(resetLog), none},
 	}
@@ -114,6 +115,13 @@ func listPartitions(w http.ResponseWriter, r *http.Request, t *table.Table) erro
 
 func flushTable(w http.ResponseWriter, r *http.Request, t *table.Table) error {
 	if err := t.Flush(r.Context()); err != nil {
+		return err
+	}
+	return reply(w, http.StatusOK, t.Describe(r.Context()).Statistics)
+}
+
+func compactTable(w http.ResponseWriter, r *http.Request, t *table.Table) error {
+	if err := t.Compact(r.Context()); err != nil {
 		return err
 	}
 	return reply(w, http.StatusOK, t.Describe(r.Context()).Statistics)

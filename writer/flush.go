@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/apache/iceberg-go/table/dv"
 
 	"github.com/frazildb/frazil/internal/budget"
@@ -125,19 +124,24 @@ func (w *Writer) write(ctx context.Context, cut *pending) (_ *lake.Flush, err er
 		w.OnFailure(err)
 		return nil, err
 	}
-	var written []position.File
+	written, files := make(map[uint32]position.File), w.Lake.Attempt()
+	defer func() {
+		if err != nil {
+			files.Abandon(ctx)
+		}
+	}()
 	for _, id := range slices.Sorted(maps.Keys(cut.partitions)) {
 		p := cut.partitions[id]
-		rows, offsets := p.survivors()
+		rows, numbers := p.survivors()
 		if len(rows) == 0 {
 			continue
 		}
-		file, err := w.Lake.WriteData(ctx, p.values, rows)
+		file, err := files.WriteData(ctx, p.values, rows)
 		if err != nil {
 			return nil, err
 		}
 		flush.Files = append(flush.Files, file)
-		written = append(written, position.File{Path: file.Path, First: p.first, Rows: offsets})
+		written[id] = position.NewFile(file.Path, numbers)
 	}
 	if len(cut.progress) > 0 {
 		sequence, err := w.log.KeepProgress(ctx, cut.progress)
@@ -147,22 +151,23 @@ func (w *Writer) write(ctx context.Context, cut *pending) (_ *lake.Flush, err er
 		w.sideSequence = sequence
 	}
 	if w.Schema.Keyed() {
-		for _, file := range written {
-			w.files.Add(file)
+		for id, file := range written {
+			w.files.Add(id, file)
 		}
 	}
 	return flush, nil
 }
 
-// survivors gives the rows that are still current, and their offsets from the first number.
-func (p *pendingRows) survivors() ([][]byte, *roaring.Bitmap) {
-	rows, offsets := make([][]byte, 0, len(p.rows)), make([]uint32, 0, len(p.rows))
+// survivors gives the rows that are still current, and their numbers.
+func (p *pendingRows) survivors() (rows [][]byte, numbers position.Set) {
+	rows = make([][]byte, 0, len(p.rows))
 	for i, r := range p.rows {
 		if r != nil {
-			rows, offsets = append(rows, r), append(offsets, uint32(i))
+			rows = append(rows, r)
+			numbers.Add(p.first.Number + uint64(i))
 		}
 	}
-	return rows, roaring.BitmapOf(offsets...)
+	return rows, numbers
 }
 
 func (w *Writer) locate(deleted map[uint32][]uint64) (map[string]*lake.Positions, error) {
@@ -205,6 +210,31 @@ func (w *Writer) Committed(ctx context.Context) {
 			w.OnFailure(fmt.Errorf("checkpoint: %w", err))
 		}
 	})
+}
+
+// Runs gives the paths of each partition's data files, in the order of their row numbers. No flush may be outstanding.
+func (w *Writer) Runs() (runs [][]string) {
+	for _, files := range w.files {
+		paths := make([]string, len(files))
+		for i, file := range files {
+			paths[i] = file.Path
+		}
+		runs = append(runs, paths)
+	}
+	return runs
+}
+
+// Replaced tells the writer that a rewrite is committed. No flush may be outstanding, so every delete that is still to
+// come is a row number, and will be found in the new file.
+func (w *Writer) Replaced(r *lake.Rewrite) error {
+	paths, merged := make([]string, len(r.Inputs)), ""
+	for i, in := range r.Inputs {
+		paths[i] = in.Path
+	}
+	if r.Output != nil {
+		merged = r.Output.Path
+	}
+	return w.files.Merge(paths, func(i int, pos uint64) bool { return r.Inputs[i].Dropped.Contains(pos) }, merged)
 }
 
 // Scan visits each row with its place in the lake. All writes must be committed, and nothing may write or flush.

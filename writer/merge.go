@@ -162,6 +162,7 @@ func (w *Writer) apply(g *group) {
 		noteProgress(hot, g.progress)
 	})
 	w.pending.add(g, w.counter)
+	w.tail.Store(g.sequence)
 	w.OnAppend()
 	for _, r := range g.finished {
 		r.sequence = g.sequence

@@ -2,11 +2,10 @@ package writer
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/gob"
 	"slices"
-
-	"github.com/RoaringBitmap/roaring/v2"
 
 	"github.com/frazildb/frazil/changelog"
 	"github.com/frazildb/frazil/hottier"
@@ -55,6 +54,8 @@ func (w *Writer) recover(ctx context.Context, head lake.Manifests) (err error) {
 	if err != nil {
 		return err
 	}
+	// The large files get the low numbers, as they would have by age, so that neighbours are alike for compaction.
+	slices.SortStableFunc(unindexed, func(a, b *lake.File) int { return cmp.Compare(b.Rows, a.Rows) })
 	for _, file := range unindexed {
 		if err := w.index(ctx, file, deleted[file.Path]); err != nil {
 			return err
@@ -96,12 +97,12 @@ func (w *Writer) resume(ctx context.Context, data []*lake.File, deleted map[stri
 		unindexed[file.Path] = true
 	}
 	alive := position.Files{}
-	for _, files := range c.Files {
+	for partition, files := range c.Files {
 		for _, file := range files {
 			if unindexed[file.Path] {
 				delete(unindexed, file.Path)
-				w.files.Add(file)
-				alive.Add(without(file, deleted[file.Path]))
+				w.files.Add(partition, file)
+				alive.Add(partition, without(file, deleted[file.Path]))
 			}
 		}
 	}
@@ -120,31 +121,27 @@ func without(file position.File, deleted *lake.Positions) position.File {
 	if deleted == nil {
 		return file
 	}
-	kept := roaring.New()
-	for rows, pos := file.Rows.Iterator(), uint64(0); rows.HasNext(); pos++ {
-		if offset := rows.Next(); !deleted.Contains(pos) {
-			kept.Add(offset)
-		}
-	}
+	var kept position.Set
+	kept.AddExcept(file.Rows, deleted.Contains)
 	file.Rows = kept
 	return file
 }
 
 // index gives a data file fresh row numbers, and puts its live rows in the hot tier.
 func (w *Writer) index(ctx context.Context, data *lake.File, deleted *lake.Positions) (err error) {
-	file := position.File{Path: data.Path}
+	first := w.counter.Take([]byte(data.Partition), uint64(data.Rows))
+	var numbers position.Set
+	for pos := range uint64(data.Rows) {
+		numbers.Add(first.Number + pos)
+	}
+	w.files.Add(first.Partition, position.NewFile(data.Path, numbers))
 	values := w.Schema.NewValues()
 	var key []byte
 	w.Hot.Update(func(hot hottier.Change) {
 		err = w.Lake.ReadData(ctx, data, deleted, func(pos uint64, r []byte) error {
-			if file.Rows == nil {
-				file.First, file.Rows = w.counter.Take([]byte(data.Partition), uint64(data.Rows)), roaring.New()
-				file.Rows.AddRange(0, uint64(data.Rows))
-				w.files.Add(file)
-			}
 			w.Schema.Split(r, values)
 			key = w.Schema.KeyOf(key[:0], values)
-			hot.Put(key, hottier.Entry{Ref: position.Ref{Partition: file.First.Partition, Number: file.First.Number + pos}, Row: r})
+			hot.Put(key, hottier.Entry{Ref: position.Ref{Partition: first.Partition, Number: first.Number + pos}, Row: r})
 			return nil
 		})
 	})

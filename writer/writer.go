@@ -71,6 +71,7 @@ type Writer struct {
 	writeBack    sync.WaitGroup
 
 	checkpointWanted atomic.Bool
+	tail             atomic.Uint64
 }
 
 // Open claims a bucket and recovers it, given the snapshot that holds its log up to the offset.
@@ -150,6 +151,9 @@ func (r *Request) Wait() (sequence uint64, _ error) {
 	}
 	return r.sequence, nil
 }
+
+// Tail is the sequence of the bucket's latest message that is known to be durable.
+func (w *Writer) Tail() uint64 { return w.tail.Load() }
 
 // Lookup gives a key's row as of every answered request, or nil.
 func (w *Writer) Lookup(key []byte) ([]byte, error) { return w.Hot.Lookup(key) }

@@ -21,7 +21,7 @@ func benchCommand() *cobra.Command {
 		Short: "Measure upserts and freshness, beside plain Parquet",
 		Long: `Measure random updates sent as Arrow over HTTP, and the time from a write's ack to a snapshot that holds it.
 
-Without --server it runs a server of its own in a temporary folder, which takes about 350 bytes for each row written.
+Without --server it runs a server of its own in a temporary folder, which takes about 450 bytes for each row written.
 It deletes its table when it ends.`,
 		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {

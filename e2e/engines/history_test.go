@@ -70,6 +70,35 @@ func TestManyCommits(t *testing.T) {
 	})
 }
 
+func TestCompactedTables(t *testing.T) {
+	eachVersion(t, func(t *testing.T, s *server) {
+		definition := churned("history.compacted")
+		definition.Properties = map[string]string{"frazil.compaction.auto": "true"}
+		tb, random, e := s.create(t, definition), rand.New(rand.NewPCG(3, 4)), s.engine(t, spark)
+		var seen lineage
+		for round := range 36 {
+			if churn(t, tb, random, round); round%12 == 11 {
+				if tb.verify(t); s.version == 3 {
+					seen.check(t, e, tb)
+				}
+			}
+		}
+		replaced := e.sql(t, "SELECT count_if(operation = 'replace') AS n FROM %s.snapshots", tb.Name)[0]
+		if integer(t, replaced["n"]) == 0 {
+			t.Error("the table never compacted itself")
+		}
+		_, err := s.client.Table(tb.Name).Compact(t.Context())
+		must(t, err)
+		tb.verify(t)
+		checkTotals(t, tb)
+		if s.version == 3 {
+			seen.check(t, e, tb)
+			const ids = "SELECT id, _row_id FROM frazil.%s"
+			sameRows(t, "DuckDB's row ids, against Spark's", s.engine(t, duckdb).sql(t, ids, tb.Name), e.sql(t, ids, tb.Name))
+		}
+	})
+}
+
 // lineage remembers the row ids that a table has shown.
 type lineage struct {
 	owners    map[int64]string // the version of a row that had each id

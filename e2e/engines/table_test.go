@@ -41,6 +41,10 @@ func (s *server) create(t *testing.T, definition api.TableDefinition) *table {
 	if definition.PrimaryKey == nil && definition.Merge != "append" {
 		definition.PrimaryKey = []string{"id"}
 	}
+	// Compaction would take away the deletes and small files that most tests are about.
+	properties := map[string]string{"frazil.compaction.auto": "false"}
+	maps.Copy(properties, definition.Properties)
+	definition.Properties = properties
 	_, err := s.client.CreateTable(t.Context(), definition)
 	must(t, err)
 	return &table{TableDefinition: definition, server: s, model: map[string]row{}}

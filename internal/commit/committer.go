@@ -6,6 +6,7 @@
 //  2. The committer's view of the head changes only when the catalog has accepted a commit. A failed round leaves its
 //     flushes with their writers, and the next round commits those same flushes.
 //  3. Nothing else adds snapshots to a streaming table, so the head that the committer remembers is the head.
+//  4. Upkeep has snapshots of its own, committed between rounds, when no flush holds positions in the files it replaces.
 //
 // A round asks every bucket for a flush at once, writes the deletes, the manifests and their list, and commits. Rounds
 // start an interval apart while there are writes, and not at all while there are none.
@@ -14,6 +15,7 @@ package commit
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"runtime"
 	"sync"
@@ -38,15 +40,20 @@ type Source interface {
 	// Flush gives the bucket's uncommitted changes, and the same ones again until Committed is called.
 	Flush(context.Context) (*lake.Flush, error)
 	Committed(context.Context)
+	// Runs gives the paths of each partition's data files, in the order in which neighbours may merge.
+	Runs() [][]string
+	Replaced(*lake.Rewrite) error
 }
 
 // Config is what a committer works with.
 type Config struct {
 	Catalog  *catalog.Catalog
 	Lake     *lake.Table
-	Sources  []Source
-	Dirty    <-chan struct{} // signalled when a source has something new
-	Urgent   func() bool     // whether to commit before the interval is over
+	Keyed    bool
+	Sources  []Source                             // by bucket
+	OnCommit func(*catalog.Table, lake.Manifests) // called with each new snapshot
+	Dirty    <-chan struct{}                      // signalled when a source has something new
+	Urgent   func() bool                          // whether to commit before the interval is over
 	Settings func() definition.Settings
 	Logger   *slog.Logger
 }
@@ -59,6 +66,9 @@ type Status struct {
 	Took, Interval time.Duration
 	superseded     chan struct{}
 }
+
+// Superseded is closed when there is a newer Status.
+func (s *Status) Superseded() <-chan struct{} { return s.superseded }
 
 // A Committer commits for one table.
 type Committer struct {
@@ -144,48 +154,80 @@ func (c *Committer) FlushThen(ctx context.Context, then func(*Status)) error {
 
 func (c *Committer) runRound(ctx context.Context) error {
 	began, before := time.Now(), c.Status()
-	after := *before
-	table, err := c.commit(ctx, before.Table)
-	if after.Err = err; err == nil && table.Version != before.Table.Version {
-		if after.Took = time.Since(began); !c.began.IsZero() {
-			after.Interval = began.Sub(c.began)
-		}
-		c.began = began
-	}
+	table, err := c.commitFlushes(ctx)
 	switch {
-	case err == nil:
-		after.Table, after.Manifests = table, c.head.manifests
-		if before.Err != nil {
-			c.Logger.Info("commits succeed again")
-		}
-	case before.Err == nil && ctx.Err() == nil:
+	case err == nil && before.Err != nil:
+		c.Logger.Info("commits succeed again")
+	case err != nil && before.Err == nil && ctx.Err() == nil:
 		c.Logger.Error("a commit failed and will be tried again; its rows are safe in the log", "error", err)
 	}
-	after.superseded = make(chan struct{})
-	c.mu.Lock()
-	c.status = &after
-	c.mu.Unlock()
-	close(before.superseded)
+	c.publish(func(s *Status) {
+		if s.Err = err; err != nil {
+			return
+		}
+		if s.Table, s.Manifests = table, c.head.manifests; table.Version != before.Table.Version {
+			if s.Took = time.Since(began); !c.began.IsZero() {
+				s.Interval = began.Sub(c.began)
+			}
+			c.began = began
+		}
+	})
+	if err == nil && c.Settings().AutoCompact {
+		if err := c.replace(ctx, nil); err != nil && ctx.Err() == nil {
+			c.Logger.Warn("delete files could not be folded", "error", err)
+		}
+	}
 	return err
 }
 
-func (c *Committer) commit(ctx context.Context, table *catalog.Table) (*catalog.Table, error) {
+// publish replaces the Status with a changed copy.
+func (c *Committer) publish(change func(*Status)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	next := *c.status
+	change(&next)
+	next.superseded = make(chan struct{})
+	close(c.status.superseded)
+	c.status = &next
+}
+
+func (c *Committer) commitFlushes(ctx context.Context) (*catalog.Table, error) {
+	table := c.Status().Table
 	flushes, err := c.gather(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if len(flushes) > 0 {
-		next, err := c.head.prepare(ctx, table.Metadata, flushes)
+		next, err := c.head.ingest(flushes)
 		if err != nil {
 			return nil, err
 		}
-		if table, err = c.Catalog.CommitFlushes(ctx, table.Record, flushes, next.commit(c.Settings().KeepSnapshots)); err != nil {
+		if table, err = c.commitSuccessor(ctx, next, flushes); err != nil {
 			return nil, err
 		}
-		c.head.advance(next)
 	}
 	for _, source := range c.Sources {
 		source.Committed(ctx)
+	}
+	return table, nil
+}
+
+func (c *Committer) commitSuccessor(ctx context.Context, next *successor, flushes []*lake.Flush) (*catalog.Table, error) {
+	table, files := c.Status().Table, c.Lake.Attempt()
+	err := c.head.write(ctx, files, table.Metadata, next)
+	if err != nil {
+		err = fmt.Errorf("%w: %w", catalog.ErrUnwritten, err)
+	} else {
+		table, err = c.Catalog.CommitFlushes(ctx, table.Record, flushes, next.commit(c.Settings()))
+	}
+	if errors.Is(err, catalog.ErrUnwritten) {
+		files.Abandon(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if c.head.advance(next); next.snapshot != nil {
+		c.OnCommit(table, next.manifests)
 	}
 	return table, nil
 }

@@ -12,123 +12,179 @@ import (
 	"github.com/apache/iceberg-go/table/dv"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/lake"
 )
 
 // head is what the committer remembers of the current snapshot.
 type head struct {
-	lake      *lake.Table
+	vectors   bool // format version 3
 	manifests lake.Manifests
-	data      map[string]*lake.File      // by path
-	vectors   map[string]*lake.Positions // by data file path; nil in format version 2
+	data      map[string]*dataFile // by path
 }
 
-func newHead(ctx context.Context, files *lake.Table, metadata icetable.Metadata, manifests lake.Manifests) (_ *head, err error) {
-	h := &head{lake: files, manifests: manifests, data: make(map[string]*lake.File)}
-	for _, file := range manifests.Data() {
-		h.data[file.Path] = file
-	}
-	if metadata.Version() >= 3 {
-		h.vectors, err = files.ReadDeletes(ctx, manifests.Deletes())
-	}
-	return h, err
+// A dataFile is a live data file and its deletes.
+type dataFile struct {
+	lake.Entry
+	covers []cover
 }
 
-// A successor is the next snapshot, with its files written. Its snapshot is nil if the flushes change no row.
+// A cover is what one delete file or vector takes from one data file. It is never changed.
+type cover struct {
+	file      *lake.File
+	positions *lake.Positions
+	count     int64
+}
+
+func union(covers []cover) *lake.Positions {
+	all := dv.NewRoaringPositionBitmap()
+	for _, c := range covers {
+		all.Or(c.positions)
+	}
+	return all
+}
+
+func (d *dataFile) deletedRows() (n int64) {
+	for _, c := range d.covers {
+		n += c.count
+	}
+	return n
+}
+
+func newHead(ctx context.Context, files *lake.Table, metadata icetable.Metadata, manifests lake.Manifests) (*head, error) {
+	h := &head{vectors: metadata.Version() >= 3, data: make(map[string]*dataFile)}
+	h.setManifests(manifests, manifests)
+	for _, file := range manifests.Deletes() {
+		deleted, err := files.ReadDeletes(ctx, []*lake.File{file})
+		if err != nil {
+			return nil, err
+		}
+		for path, positions := range deleted {
+			if d := h.data[path]; d != nil {
+				d.covers = append(d.covers, cover{file, positions, positions.Cardinality()})
+			}
+		}
+	}
+	return h, nil
+}
+
+// setManifests takes up a snapshot's manifests, and the data files that the fresh ones among them bring.
+func (h *head) setManifests(all, fresh lake.Manifests) {
+	h.manifests = all
+	for _, m := range fresh {
+		for _, e := range m.Entries {
+			if !m.Deletes && h.data[e.Path] == nil {
+				h.data[e.Path] = &dataFile{Entry: e}
+			}
+		}
+	}
+}
+
+// A successor is the next snapshot. Its snapshot is nil if it would change nothing.
 type successor struct {
-	snapshot      *icetable.Snapshot
-	manifests     lake.Manifests
-	data, deletes []*lake.File
-	removed       []lake.Entry // the vectors that deletes replace
-	vectors       map[string]*lake.Positions
+	operation icetable.Operation
+	added     []*lake.File
+	removed   map[*lake.File]bool
+	deletions []lake.Deletion
+
+	// Once its files are written.
+	snapshot  *icetable.Snapshot
+	manifests lake.Manifests
+	fresh     int                // how many of manifests are new
+	covers    map[string][]cover // by data file path
 }
 
+func newSuccessor(operation icetable.Operation) *successor {
+	return &successor{operation: operation, removed: make(map[*lake.File]bool), covers: make(map[string][]cover)}
+}
+
+// deleteRows has the successor write positions for a data file, in place of some of the deletes that it has.
+func (next *successor) deleteRows(data *lake.File, positions *lake.Positions, replaced []cover) {
+	for _, c := range replaced {
+		positions.Or(c.positions)
+		next.removed[c.file] = true
+	}
+	if !positions.IsEmpty() {
+		next.deletions = append(next.deletions, lake.Deletion{Data: data, Positions: positions})
+	}
+}
+
+// write writes a successor's deletes, manifests and list.
+func (h *head) write(ctx context.Context, files *lake.Table, metadata icetable.Metadata, next *successor) error {
+	if len(next.added)+len(next.removed)+len(next.deletions) == 0 {
+		return nil
+	}
+	deletes, err := h.writeDeletes(ctx, files, next)
+	if err != nil {
+		return err
+	}
+	data, kept := plan(h.manifests, lake.Draft{Added: next.added}, next.removed)
+	deletesDraft, keptDeletes := plan(h.manifests, lake.Draft{Deletes: true, Added: deletes}, next.removed)
+	drafts := slices.DeleteFunc([]lake.Draft{data, deletesDraft}, func(d lake.Draft) bool { return len(d.Added)+len(d.Deleted) == 0 })
+	next.added, next.snapshot, next.fresh = slices.Concat(next.added, deletes), newSnapshot(metadata), len(drafts)
+	next.manifests, err = files.WriteManifests(ctx, next.snapshot, drafts, append(kept, keptDeletes...))
+	return err
+}
+
+// writeDeletes writes one Puffin file in format version 3. In version 2, ingest writes one small file for each
+// partition, and upkeep one for each data file.
+func (h *head) writeDeletes(ctx context.Context, files *lake.Table, next *successor) ([]*lake.File, error) {
+	if len(next.deletions) == 0 {
+		return nil, nil
+	}
+	groups := make(map[string][]lake.Deletion)
+	for _, d := range next.deletions {
+		key := d.Data.Path
+		if !h.vectors && next.operation != icetable.OpReplace {
+			key = d.Data.Partition
+		}
+		groups[key] = append(groups[key], d)
+	}
+	written, keys := make([]*lake.File, len(groups)), slices.Sorted(maps.Keys(groups))
+	var group errgroup.Group
+	group.SetLimit(4 * runtime.GOMAXPROCS(0))
+	if h.vectors {
+		group.Go(func() error {
+			vectors, err := files.WriteVectors(ctx, next.deletions)
+			for _, v := range vectors {
+				i, _ := slices.BinarySearch(keys, v.Target)
+				written[i] = v
+			}
+			return err
+		})
+	}
+	for i := 0; i < len(keys) && !h.vectors; i++ {
+		group.Go(func() (err error) {
+			written[i], err = files.WritePositionDeletes(ctx, groups[keys[i]])
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	for i, key := range keys {
+		for _, d := range groups[key] {
+			next.covers[d.Data.Path] = append(next.covers[d.Data.Path], cover{written[i], d.Positions, d.Positions.Cardinality()})
+		}
+	}
+	return written, nil
+}
+
+// advance makes a committed successor the head.
 func (h *head) advance(next *successor) {
 	if next.snapshot == nil {
 		return
 	}
-	h.manifests = next.manifests
-	for _, file := range next.data {
-		h.data[file.Path] = file
-	}
-	maps.Copy(h.vectors, next.vectors)
-}
-
-func (h *head) prepare(ctx context.Context, metadata icetable.Metadata, flushes []*lake.Flush) (*successor, error) {
-	next := &successor{}
-	deleted, err := h.unite(flushes, next)
-	if err != nil || len(next.data)+len(deleted) == 0 {
-		return next, err
-	}
-	if h.vectors == nil {
-		next.deletes, err = h.writePositionDeletes(ctx, deleted)
-	} else if len(deleted) > 0 {
-		next.deletes, err = h.writeVectors(ctx, deleted, next)
-	}
-	if err != nil {
-		return nil, err
-	}
-	next.snapshot = newSnapshot(metadata)
-	data, keptData := plan(h.manifests, lake.Draft{Added: next.data}, nil)
-	deletes, keptDeletes := plan(h.manifests, lake.Draft{Deletes: true, Added: next.deletes}, func(f *lake.File) bool {
-		return next.vectors[f.Target] != nil
-	})
-	next.removed = deletes.Deleted
-	drafts := slices.DeleteFunc([]lake.Draft{data, deletes}, func(d lake.Draft) bool { return len(d.Added) == 0 })
-	next.manifests, err = h.lake.WriteManifests(ctx, next.snapshot, drafts, append(keptData, keptDeletes...))
-	return next, err
-}
-
-// unite gathers the flushes' files into next, and gives their deletes with one Deletion for each data file.
-func (h *head) unite(flushes []*lake.Flush, next *successor) (deleted []lake.Deletion, _ error) {
-	byPath := make(map[string]*lake.Positions)
-	for _, f := range flushes {
-		next.data = append(next.data, f.Files...)
-		for path, positions := range f.Deletes {
-			if h.data[path] == nil {
-				return nil, fault.Conflict.New("bucket %d deletes from %s, which is not in the table", f.Bucket, path)
-			}
-			if byPath[path] == nil {
-				byPath[path] = dv.NewRoaringPositionBitmap()
-			}
-			byPath[path].Or(positions)
+	h.setManifests(next.manifests, next.manifests[:next.fresh])
+	for file := range next.removed {
+		if file.Kind == lake.Data {
+			delete(h.data, file.Path)
 		}
 	}
-	for _, path := range slices.Sorted(maps.Keys(byPath)) {
-		deleted = append(deleted, lake.Deletion{Data: h.data[path], Positions: byPath[path]})
+	// Every data file that loses a delete file gets another.
+	for path, covers := range next.covers {
+		d := h.data[path]
+		d.covers = append(slices.DeleteFunc(d.covers, func(c cover) bool { return next.removed[c.file] }), covers...)
 	}
-	return deleted, nil
-}
-
-// writePositionDeletes writes one small file for each partition that loses rows.
-func (h *head) writePositionDeletes(ctx context.Context, deleted []lake.Deletion) ([]*lake.File, error) {
-	byPartition := make(map[string][]lake.Deletion)
-	for _, d := range deleted {
-		byPartition[d.Data.Partition] = append(byPartition[d.Data.Partition], d)
-	}
-	files := make([]*lake.File, len(byPartition))
-	var group errgroup.Group
-	group.SetLimit(4 * runtime.GOMAXPROCS(0))
-	for i, key := range slices.Sorted(maps.Keys(byPartition)) {
-		group.Go(func() (err error) {
-			files[i], err = h.lake.WritePositionDeletes(ctx, byPartition[key])
-			return err
-		})
-	}
-	return files, group.Wait()
-}
-
-// writeVectors writes for each data file that loses rows a vector of all that it has ever lost.
-func (h *head) writeVectors(ctx context.Context, deleted []lake.Deletion, next *successor) ([]*lake.File, error) {
-	next.vectors = make(map[string]*lake.Positions, len(deleted))
-	for _, d := range deleted {
-		if earlier := h.vectors[d.Data.Path]; earlier != nil {
-			d.Positions.Or(earlier)
-		}
-		next.vectors[d.Data.Path] = d.Positions
-	}
-	return h.lake.WriteVectors(ctx, deleted)
 }
 
 func newSnapshot(metadata icetable.Metadata) *icetable.Snapshot {

@@ -15,8 +15,8 @@ func tier(entries int) int { return (bits.Len(uint(entries|1)) - 1) / 3 }
 
 // plan completes a snapshot's one new manifest of a kind. Beside the added files, it takes in each manifest that has a
 // file to remove, and each tier that it would fill. The others of its kind are kept as they are.
-func plan(current lake.Manifests, draft lake.Draft, remove func(*lake.File) bool) (_ lake.Draft, kept lake.Manifests) {
-	removed := func(e lake.Entry) bool { return remove != nil && remove(e.File) }
+func plan(current lake.Manifests, draft lake.Draft, remove map[*lake.File]bool) (_ lake.Draft, kept lake.Manifests) {
+	removed := func(e lake.Entry) bool { return remove[e.File] }
 	absorb := func(m *lake.Manifest) {
 		for _, e := range m.Entries {
 			if removed(e) {
@@ -28,7 +28,7 @@ func plan(current lake.Manifests, draft lake.Draft, remove func(*lake.File) bool
 	}
 	for _, m := range current {
 		switch {
-		case m.Deletes != draft.Deletes:
+		case m.Deletes != draft.Deletes, len(m.Entries) == 0:
 		case slices.ContainsFunc(m.Entries, removed):
 			absorb(m)
 		default:

@@ -9,11 +9,12 @@ import (
 	icetable "github.com/apache/iceberg-go/table"
 
 	"github.com/frazildb/frazil/catalog"
+	"github.com/frazildb/frazil/internal/definition"
 	"github.com/frazildb/frazil/internal/lake"
 )
 
 // commit gives the catalog's change for the successor, from the table's metadata as it stands under the catalog's lock.
-func (next *successor) commit(keep int) func(icetable.Metadata, *catalog.Log) catalog.Commit {
+func (next *successor) commit(settings definition.Settings) func(icetable.Metadata, *catalog.Log) catalog.Commit {
 	return func(metadata icetable.Metadata, log *catalog.Log) catalog.Commit {
 		s := next.snapshot
 		if s == nil {
@@ -27,25 +28,9 @@ func (next *successor) commit(keep int) func(icetable.Metadata, *catalog.Log) ca
 				moveMain(metadata, s.SnapshotID),
 			},
 		}
-		if old := expired(metadata, s.SequenceNumber-int64(keep)); len(old) > 0 {
-			commit.Updates = append(commit.Updates, icetable.NewRemoveSnapshotsUpdate(old, false))
-		}
+		commit.Updates = append(commit.Updates, history(metadata, s, settings)...)
 		return commit
 	}
-}
-
-// expired lists the snapshots up to a sequence number that no tag or other branch names.
-func expired(metadata icetable.Metadata, through int64) (ids []int64) {
-	named := make(map[int64]bool)
-	for name, ref := range metadata.Refs() {
-		named[ref.SnapshotID] = named[ref.SnapshotID] || name != icetable.MainBranch
-	}
-	for _, s := range metadata.Snapshots() {
-		if s.SequenceNumber <= through && !named[s.SnapshotID] {
-			ids = append(ids, s.SnapshotID)
-		}
-	}
-	return ids
 }
 
 // moveMain keeps any retention that an engine has set on the branch.
@@ -63,24 +48,24 @@ func moveMain(metadata icetable.Metadata, to int64) icetable.Update {
 // summary counts as Java does. The totals are exact, because Doris answers COUNT(*) from them.
 func (next *successor) summary(parent *icetable.Snapshot, log *catalog.Log) *icetable.Summary {
 	var added, removed lake.Tally
-	added.Add(next.data...)
-	added.Add(next.deletes...)
-	for _, entry := range next.removed {
-		removed.Add(entry.File)
+	added.Add(next.added...)
+	for file := range next.removed {
+		removed.Add(file)
 	}
 	total := lake.TallyOf(parent)
-	deleteKind := "added-position-delete-files"
-	if next.vectors != nil {
-		deleteKind = "added-dvs"
+	deleteKind := "position-delete-files"
+	if next.snapshot.FirstRowID != nil {
+		deleteKind = "dvs"
 	}
 	properties := iceberg.Properties{"frazil.incarnation": log.Incarnation, "frazil.offsets": offsets(log)}
 	for name, n := range map[string]int64{
 		"added-data-files": added.DataFiles, "added-records": added.Records, "added-files-size": added.Bytes,
-		"added-delete-files": added.DeleteFiles, deleteKind: added.DeleteFiles, "added-position-deletes": added.Deletes,
-		"removed-delete-files": removed.DeleteFiles, "removed-dvs": removed.DeleteFiles,
+		"added-delete-files": added.DeleteFiles, "added-" + deleteKind: added.DeleteFiles, "added-position-deletes": added.Deletes,
+		"deleted-data-files": removed.DataFiles, "deleted-records": removed.Records,
+		"removed-delete-files": removed.DeleteFiles, "removed-" + deleteKind: removed.DeleteFiles,
 		"removed-position-deletes": removed.Deletes, "removed-files-size": removed.Bytes,
-		"total-data-files":       total.DataFiles + added.DataFiles,
-		"total-records":          total.Records + added.Records,
+		"total-data-files":       total.DataFiles + added.DataFiles - removed.DataFiles,
+		"total-records":          total.Records + added.Records - removed.Records,
 		"total-delete-files":     total.DeleteFiles + added.DeleteFiles - removed.DeleteFiles,
 		"total-position-deletes": total.Deletes + added.Deletes - removed.Deletes,
 		"total-files-size":       total.Bytes + added.Bytes - removed.Bytes,
@@ -90,13 +75,7 @@ func (next *successor) summary(parent *icetable.Snapshot, log *catalog.Log) *ice
 			properties[name] = strconv.FormatInt(n, 10)
 		}
 	}
-	operation := icetable.OpOverwrite
-	if len(next.deletes) == 0 {
-		operation = icetable.OpAppend
-	} else if len(next.data) == 0 {
-		operation = icetable.OpDelete
-	}
-	return &icetable.Summary{Operation: operation, Properties: properties}
+	return &icetable.Summary{Operation: next.operation, Properties: properties}
 }
 
 // offsets writes the layout, a colon, and each bucket's offset.

@@ -2,6 +2,7 @@
 package definition
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -27,6 +28,11 @@ const (
 const (
 	CommitInterval = prefix + "commit-interval"
 	KeepSnapshots  = prefix + "snapshots.keep"
+	AutoCompact    = prefix + "compaction.auto"
+	HistoryEvery   = prefix + "history.every"
+	HistoryKeep    = prefix + "history.keep"
+	Grace          = prefix + "files.grace"
+	Retention      = prefix + "changelog.retention"
 	JSONFeed       = prefix + "changelog.json"
 )
 
@@ -49,6 +55,11 @@ type Settings struct {
 	Merge          string
 	CommitInterval time.Duration
 	KeepSnapshots  int
+	AutoCompact    bool
+	HistoryEvery   time.Duration
+	HistoryKeep    time.Duration
+	Grace          time.Duration
+	Retention      time.Duration
 	JSONFeed       bool
 }
 
@@ -64,7 +75,10 @@ func IsStreaming(properties map[string]string) bool {
 
 // ParseSettings reads a streaming table's properties, and fills in the defaults.
 func ParseSettings(properties map[string]string) (Settings, error) {
-	s := Settings{Buckets: defaultBuckets, Merge: Upsert, CommitInterval: time.Second, KeepSnapshots: 120}
+	s := Settings{
+		Buckets: defaultBuckets, Merge: Upsert, CommitInterval: time.Second, KeepSnapshots: 120, AutoCompact: true,
+		HistoryEvery: time.Hour, HistoryKeep: 24 * time.Hour, Grace: time.Hour, Retention: 24 * time.Hour,
+	}
 	for _, name := range slices.Sorted(maps.Keys(properties)) {
 		if err := s.set(name, properties[name]); err != nil {
 			return s, fault.Invalid.New("%s is %q: %w", name, properties[name], err)
@@ -97,22 +111,46 @@ func (s *Settings) set(name, value string) (err error) {
 			err = fmt.Errorf("it must be %s or %s", Upsert, Append)
 		}
 	case CommitInterval:
-		if s.CommitInterval, err = time.ParseDuration(value); err != nil || s.CommitInterval < time.Millisecond {
-			err = fmt.Errorf("it must be a time such as 1s or 250ms, and at least %s", time.Millisecond)
+		s.CommitInterval, err = parseDuration(value, time.Millisecond)
+	case HistoryEvery:
+		if s.HistoryEvery = 0; value != "0" {
+			s.HistoryEvery, err = parseDuration(value, time.Second)
 		}
+	case HistoryKeep:
+		s.HistoryKeep, err = parseDuration(value, 0)
+	case Grace:
+		s.Grace, err = parseDuration(value, 0)
+	case Retention:
+		s.Retention, err = parseDuration(value, time.Second)
 	case KeepSnapshots:
 		s.KeepSnapshots, err = parseCount(value, 100_000)
 	case JSONFeed:
-		if s.JSONFeed, err = strconv.ParseBool(value); err != nil {
-			err = fmt.Errorf("it must be %t or %t", true, false)
-		}
+		s.JSONFeed, err = parseBool(value)
+	case AutoCompact:
+		s.AutoCompact, err = parseBool(value)
 	default:
 		if strings.HasPrefix(name, prefix) {
 			err = fmt.Errorf("there is no such property; there are %s",
-				strings.Join([]string{PrimaryKey, Buckets, BucketKey, Merge, CommitInterval, KeepSnapshots, JSONFeed}, ", "))
+				strings.Join([]string{PrimaryKey, Buckets, BucketKey, Merge, CommitInterval, KeepSnapshots, AutoCompact, HistoryEvery, HistoryKeep, Grace, Retention, JSONFeed}, ", "))
 		}
 	}
 	return err
+}
+
+func parseDuration(value string, least time.Duration) (time.Duration, error) {
+	d, err := time.ParseDuration(value)
+	if err != nil || d < least {
+		return 0, fmt.Errorf("it must be a time such as 1s, 90m or 168h, and at least %s", least)
+	}
+	return d, nil
+}
+
+func parseBool(value string) (bool, error) {
+	on, err := strconv.ParseBool(value)
+	if err != nil {
+		return false, errors.New("it must be true or false")
+	}
+	return on, nil
 }
 
 func parseCount(value string, most int) (int, error) {

@@ -38,6 +38,8 @@ type Source struct {
 	Log    *changelog.Log
 	Lake   *lake.Table
 	Load   func(context.Context) (*catalog.Table, error)
+	// Lease keeps a snapshot's files, if it names a manifest list, and the log after a sequence, until release is called.
+	Lease func(manifestList string, after uint64) (release func())
 }
 
 // Options narrow a read.

@@ -52,6 +52,7 @@ func (s *Source) readSnapshot(ctx context.Context, from Cursor, options Options,
 	if err != nil {
 		return err
 	}
+	defer s.Lease(snapshot.ManifestList, from.Sequence)()
 	manifests, err := s.Lake.ReadManifests(ctx, snapshot)
 	if err != nil {
 		return err

@@ -95,6 +95,8 @@ func Run(ctx context.Context, conn *nats.Conn, name ident.Name, table uuid.UUID,
 		js: js, subject: Subject(name), table: quotedName, rows: codec.NewEncoder(source.Schema.Type),
 		last: stream.CachedInfo().State.LastSeq,
 	}
+	p.lease, p.release, p.at = source.Lease, source.Lease("", from.Sequence), from.Sequence
+	defer func() { p.release() }()
 	return source.Read(ctx, from, events.Options{Follow: true}, p)
 }
 
@@ -120,10 +122,16 @@ type publisher struct {
 	last    uint64 // the stream sequence of the latest event sent
 	unacked []jetstream.PubAckFuture
 	bytes   int
+
+	// The log is kept from the message of the latest event that is known to be stored.
+	lease   func(string, uint64) func()
+	release func()
+	at      uint64
 }
 
 func (p *publisher) Event(e *events.Event) error {
 	msg := nats.NewMsg(p.subject)
+	p.at = e.Cursor.Sequence
 	msg.Header.Set(headerCursor, e.Cursor.String())
 	if msg.Data = p.encode(e, e.Before, e.After, ""); int64(len(msg.Data)) > p.js.Conn().MaxPayload()-1024 {
 		msg.Data = p.encode(e, nil, nil, `,"too_large":true`)
@@ -162,6 +170,8 @@ func (p *publisher) Idle() error {
 			return err
 		}
 	}
-	p.unacked, p.bytes = nil, 0
+	earlier := p.release
+	p.unacked, p.bytes, p.release = nil, 0, p.lease("", p.at)
+	earlier()
 	return nil
 }

@@ -121,3 +121,12 @@ func (j *Journal) Log(ctx context.Context, table uuid.UUID, incarnation string) 
 	}
 	return &Log{Log: log, journal: j, table: table}, nil
 }
+
+// Trim removes the messages below a sequence, which must be above 0: a purge below 0 would remove them all.
+func (l *Log) Trim(ctx context.Context, keepFrom uint64) error {
+	stream, err := l.journal.js.Stream(ctx, Stream(l.table))
+	if err != nil {
+		return err
+	}
+	return stream.Purge(ctx, jetstream.WithPurgeSequence(max(keepFrom, 1)))
+}

@@ -41,52 +41,78 @@ func NewParquetWriter(w io.Writer, schema *arrow.Schema, more ...parquet.WriterP
 
 // WriteData writes rows of one partition, in order, as a durable data file.
 func (t *Table) WriteData(ctx context.Context, partition string, rows [][]byte) (*File, error) {
-	path, stats := t.newPath("data", ".parquet"), newStatistics(t.schema.Type)
-	var footer *metadata.FileMetaData
-	size, err := t.store.Write(ctx, path, func(w io.Writer) (err error) {
-		footer, err = t.writeRows(w, rows, stats)
+	return t.writeData(ctx, t.schema.Type, partition, func(add func([]byte) error) (err error) {
+		for i := 0; i < len(rows) && err == nil; i++ {
+			err = add(rows[i])
+		}
 		return err
+	})
+}
+
+// writeData writes the rows that fill adds, of which there must be some.
+func (t *Table) writeData(ctx context.Context, typ *row.Type, partition string, fill func(add func([]byte) error) error) (_ *File, err error) {
+	f := &File{Path: t.newPath("data", ".parquet"), Partition: partition}
+	rows := &rowWriter{typ: typ, schema: arrow.NewSchema(typ.ArrowFields(), nil), builder: row.NewBuilder(typ), stats: newStatistics(typ)}
+	f.Size, err = t.store.Write(ctx, f.Path, func(w io.Writer) (err error) {
+		if rows.out, err = NewParquetWriter(w, rows.schema, withoutStatistics(typ, nil)...); err != nil {
+			return err
+		}
+		if err := fill(rows.add); err != nil {
+			return err
+		}
+		return rows.finish(f)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("write a data file: %w", err)
 	}
-	f := &File{Path: path, Partition: partition, Rows: int64(len(rows)), Size: size}
-	if err := f.describeChunks(footer); err != nil {
-		return nil, err
-	}
-	stats.describe(f.Columns)
 	return f, nil
 }
 
-func (t *Table) writeRows(w io.Writer, rows [][]byte, stats *statistics) (*metadata.FileMetaData, error) {
-	schema := arrow.NewSchema(t.schema.ArrowFields(), nil)
-	out, err := NewParquetWriter(w, schema, withoutStatistics(t.schema.Type, nil)...)
-	if err != nil {
-		return nil, err
-	}
-	builder, groupSize := row.NewBuilder(t.schema.Type), 0
-	for i, r := range rows {
-		if builder.Append(r); builder.Size() < batchBytes && i < len(rows)-1 {
-			continue
+// A rowWriter turns rows into batches, and batches into row groups.
+type rowWriter struct {
+	typ       *row.Type
+	schema    *arrow.Schema
+	builder   *row.Builder
+	stats     *statistics
+	out       *pqarrow.FileWriter
+	groupSize int
+}
+
+func (w *rowWriter) add(image []byte) error {
+	if w.builder.Size() >= batchBytes {
+		if err := w.writeBatch(); err != nil {
+			return err
 		}
-		if groupSize >= rowGroupBytes {
-			if err := out.NewBufferedRowGroupChecked(); err != nil {
-				return nil, err
-			}
-			groupSize = 0
-		}
-		arrays := builder.Arrays()
-		stats.add(t.schema.Fields, arrays)
-		if err := out.WriteBuffered(array.NewRecordBatch(schema, arrays, int64(builder.Len()))); err != nil {
-			return nil, err
-		}
-		groupSize += builder.Size()
-		builder.Reset()
 	}
-	if err := out.Close(); err != nil {
-		return nil, err
+	w.builder.Append(image)
+	return nil
+}
+
+func (w *rowWriter) writeBatch() error {
+	if w.groupSize >= rowGroupBytes {
+		if err := w.out.NewBufferedRowGroupChecked(); err != nil {
+			return err
+		}
+		w.groupSize = 0
 	}
-	return out.FileMetadata()
+	defer w.builder.Reset()
+	arrays := w.builder.Arrays()
+	w.stats.add(w.typ.Fields, arrays)
+	w.groupSize += w.builder.Size()
+	return w.out.WriteBuffered(array.NewRecordBatch(w.schema, arrays, int64(w.builder.Len())))
+}
+
+// finish ends the file, and describes it in f.
+func (w *rowWriter) finish(f *File) error {
+	if err := errors.Join(w.writeBatch(), w.out.Close()); err != nil {
+		return err
+	}
+	footer, err := w.out.FileMetadata()
+	if err == nil {
+		f.Rows, err = footer.NumRows, f.describeChunks(footer)
+	}
+	w.stats.describe(f.Columns)
+	return err
 }
 
 // withoutStatistics turns off the bounds by which an engine would prune rows that match. Parquet's cannot say that a
@@ -129,13 +155,20 @@ func (f *File) describeChunks(footer *metadata.FileMetaData) error {
 
 // ReadData visits the rows of a data file that are not in deleted, which may be nil. Each is valid during its call.
 func (t *Table) ReadData(ctx context.Context, data *File, deleted *Positions, visit func(pos uint64, row []byte) error) error {
+	return t.readRows(ctx, t.schema.Type, data, deleted, visit)
+}
+
+// readRows reads rows with or without the two columns of lineage, which only a rewritten file has, at its end.
+func (t *Table) readRows(ctx context.Context, typ *row.Type, data *File, deleted *Positions, visit func(uint64, []byte) error) error {
 	if deleted != nil && deleted.Cardinality() == data.Rows {
 		return nil
 	}
 	var pos uint64
 	var scratch []byte
 	return t.readParquet(ctx, data, pqarrow.ArrowReadProperties{}, func(batch arrow.RecordBatch) error {
-		rows, err := t.schema.NewScanner(batch.Columns(), nil)
+		columns := make([]arrow.Array, len(typ.Fields))
+		copy(columns, batch.Columns())
+		rows, err := typ.NewScanner(columns, nil)
 		if err != nil {
 			return damaged(data.Path, err)
 		}
@@ -166,7 +199,12 @@ func (t *Table) readParquet(ctx context.Context, entry *File, properties pqarrow
 	if err != nil {
 		return damaged(path, err)
 	}
-	properties.BatchSize = 4096
+	// Wide rows come fewer at a time.
+	if properties.BatchSize = 4096; source.NumRowGroups() > 0 {
+		first := source.MetaData().RowGroup(0)
+		rowBytes := first.TotalByteSize()/max(1, first.NumRows()) + 8*int64(first.NumColumns())
+		properties.BatchSize = max(1, min(4096, 4*batchBytes/rowBytes))
+	}
 	reader, err := pqarrow.NewFileReader(source, properties, memory.DefaultAllocator)
 	if err != nil {
 		return damaged(path, err)

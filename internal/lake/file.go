@@ -47,6 +47,7 @@ type Entry struct {
 // A Manifest is a manifest file and its live entries. It is never changed.
 type Manifest struct {
 	Path    string
+	Size    int64
 	Deletes bool
 	Entries []Entry
 
@@ -55,6 +56,12 @@ type Manifest struct {
 
 // Manifests is the content of a snapshot.
 type Manifests []*Manifest
+
+// ListSize is about the size of the manifests' list.
+func (ms Manifests) ListSize() int64 {
+	const header, compressedRecord = 1900, 50
+	return header + compressedRecord*int64(len(ms))
+}
 
 // Data lists the live data files, oldest first.
 func (ms Manifests) Data() []*File { return ms.files(false) }

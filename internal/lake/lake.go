@@ -4,6 +4,10 @@
 package lake
 
 import (
+	"context"
+	"strings"
+	"sync"
+
 	"github.com/apache/iceberg-go"
 	icetable "github.com/apache/iceberg-go/table"
 	"github.com/apache/iceberg-go/table/dv"
@@ -23,11 +27,13 @@ type Table struct {
 
 	entrySchema, schemaJSON, specJSON string
 	schemaID, specID                  int
+
+	attempt *attempt
 }
 
-// NewTable prepares to read and write files under a table's present schema and spec.
-func NewTable(store warehouse.Store, metadata icetable.Metadata, schema *row.Schema) (*Table, error) {
-	t, spec := &Table{store: store, location: metadata.Location(), version: metadata.Version(), schema: schema}, metadata.PartitionSpec()
+// NewTable prepares to read and write files under a table's present schema and spec. location is in the store's own form.
+func NewTable(store warehouse.Store, location string, metadata icetable.Metadata, schema *row.Schema) (*Table, error) {
+	t, spec := &Table{store: store, location: location, version: metadata.Version(), schema: schema}, metadata.PartitionSpec()
 	for i, f := range spec.Fields() {
 		if schema.Keyed() && f.SourceID() == schema.Fields[schema.BucketKey].ID && f.Transform.Equals(iceberg.BucketTransform{NumBuckets: schema.Buckets}) {
 			t.bucketField = i
@@ -50,7 +56,33 @@ type Flush struct {
 
 // newPath names a new file. Names sort by age, and hold nothing that a user wrote.
 func (t *Table) newPath(folder, suffix string) string {
-	return t.location + "/" + folder + "/" + uuid.Must(uuid.NewV7()).String() + suffix
+	path := t.location + "/" + folder + "/" + uuid.Must(uuid.NewV7()).String() + suffix
+	if t.attempt != nil {
+		t.attempt.mu.Lock()
+		defer t.attempt.mu.Unlock()
+		t.attempt.paths = append(t.attempt.paths, path)
+	}
+	return path
+}
+
+// Owns reports whether a location in the store's own form lies in the table's folder.
+func (t *Table) Owns(location string) bool { return strings.HasPrefix(location, t.location+"/") }
+
+type attempt struct {
+	mu    sync.Mutex
+	paths []string
+}
+
+// Attempt gives a Table that remembers the files it writes, for Abandon.
+func (t *Table) Attempt() *Table {
+	remembering := *t
+	remembering.attempt = &attempt{}
+	return &remembering
+}
+
+// Abandon deletes the files of an Attempt that no commit can have named, so that retries do not fill the disk.
+func (t *Table) Abandon(ctx context.Context) {
+	_ = t.store.Remove(context.WithoutCancel(ctx), t.attempt.paths...) // what stays is swept after the next start
 }
 
 // BucketOf tells which bucket of a keyed table a file belongs to.

@@ -62,7 +62,7 @@ func (t *Table) listSchema() string {
 }
 
 // listed encodes a manifest's record, in the order of listSchema.
-func (t *Table) listed(l listing, size int64) avro {
+func (t *Table) listed(l listing) avro {
 	content, oldest := iceberg.ManifestContentData, l.sequence
 	if l.Deletes {
 		content = iceberg.ManifestContentDeletes
@@ -70,7 +70,7 @@ func (t *Table) listed(l listing, size int64) avro {
 	for _, e := range l.Entries {
 		oldest = min(oldest, e.Sequence)
 	}
-	a := avro{}.text(l.Path).long(size).long(int64(t.specID)).long(int64(content)).long(l.sequence).long(oldest).long(l.snapshotID)
+	a := avro{}.text(l.Path).long(l.Size).long(int64(t.specID)).long(int64(content)).long(l.sequence).long(oldest).long(l.snapshotID)
 	for _, counts := range [][3]int64{l.files, l.rows} {
 		a = a.long(counts[iceberg.EntryStatusADDED]).long(counts[iceberg.EntryStatusEXISTING]).long(counts[iceberg.EntryStatusDELETED])
 	}

@@ -78,7 +78,8 @@ func (t *Table) writeManifest(ctx context.Context, s *icetable.Snapshot, d Draft
 	if err != nil {
 		return nil, err
 	}
-	m.listed = t.listed(l, int64(len(content)))
+	m.Size = int64(len(content))
+	m.listed = t.listed(l)
 	return m, warehouse.Put(ctx, t.store, m.Path, content)
 }
 

@@ -16,6 +16,11 @@ import (
 
 // ReadManifests reads a snapshot's manifests, with iceberg-go's reader. A nil snapshot has none.
 func (t *Table) ReadManifests(ctx context.Context, snapshot *icetable.Snapshot) (Manifests, error) {
+	return t.ReadNewManifests(ctx, snapshot, func(string) bool { return false })
+}
+
+// ReadNewManifests is ReadManifests, except that a manifest that is known has only its path.
+func (t *Table) ReadNewManifests(ctx context.Context, snapshot *icetable.Snapshot, known func(path string) bool) (Manifests, error) {
 	if snapshot == nil {
 		return nil, nil
 	}
@@ -29,7 +34,9 @@ func (t *Table) ReadManifests(ctx context.Context, snapshot *icetable.Snapshot) 
 	}
 	manifests := make(Manifests, len(files))
 	for i, file := range files {
-		if manifests[i], err = t.readManifest(ctx, file); err != nil {
+		if known(file.FilePath()) {
+			manifests[i] = &Manifest{Path: file.FilePath()}
+		} else if manifests[i], err = t.readManifest(ctx, file); err != nil {
 			return nil, err
 		}
 	}
@@ -46,14 +53,14 @@ func (t *Table) readManifest(ctx context.Context, file iceberg.ManifestFile) (_ 
 	if err != nil {
 		return nil, damaged(file.FilePath(), err)
 	}
-	m := &Manifest{Path: file.FilePath(), Deletes: file.ManifestContent() == iceberg.ManifestContentDeletes}
+	m := &Manifest{Path: file.FilePath(), Size: file.Length(), Deletes: file.ManifestContent() == iceberg.ManifestContentDeletes}
 	l := listing{Manifest: m, snapshotID: file.SnapshotID(), sequence: file.SequenceNum(), firstRowID: file.FirstRowID()}
 	for _, e := range entries {
 		entry := Entry{File: t.fileOf(e.DataFile()), SnapshotID: e.SnapshotID(), Sequence: e.SequenceNum(), FileSequence: orZero(e.FileSequenceNum())}
 		entry.FirstRowID = e.DataFile().FirstRowID()
 		l.add(e.Status(), entry)
 	}
-	m.listed = t.listed(l, file.Length())
+	m.listed = t.listed(l)
 	return m, nil
 }
 

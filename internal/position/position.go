@@ -4,13 +4,7 @@
 // of them it holds, so a file can be replaced without touching the entry of any key.
 package position
 
-import (
-	"math"
-	"slices"
-	"sort"
-
-	"github.com/RoaringBitmap/roaring/v2"
-)
+import "slices"
 
 // A Ref names one version of a row.
 type Ref struct {
@@ -61,46 +55,3 @@ func (c *Counter) Values(partition uint32) string { return c.partitions[partitio
 
 // Partitions copies the counter's state.
 func (c *Counter) Partitions() []Partition { return slices.Clone(c.partitions) }
-
-// A File is a data file whose rows are in the order of their numbers. It is never changed.
-type File struct {
-	Path  string
-	First Ref
-	Rows  *roaring.Bitmap // each row's number, less First's
-}
-
-// Files is a bucket's data files, by partition and in order of their numbers.
-type Files map[uint32][]File
-
-// Add adds a file whose numbers are above all others of its partition.
-func (f Files) Add(file File) {
-	f[file.First.Partition] = append(f[file.First.Partition], file)
-}
-
-// Locate finds the file and position of a row.
-func (f Files) Locate(ref Ref) (path string, pos uint64, found bool) {
-	file, offset := f.find(ref)
-	if file == nil {
-		return "", 0, false
-	}
-	return file.Path, file.Rows.Rank(offset) - 1, true
-}
-
-// Holds reports whether any file has the row.
-func (f Files) Holds(ref Ref) bool {
-	file, _ := f.find(ref)
-	return file != nil
-}
-
-func (f Files) find(ref Ref) (_ *File, offset uint32) {
-	files := f[ref.Partition]
-	i := sort.Search(len(files), func(i int) bool { return files[i].First.Number > ref.Number }) - 1
-	if i < 0 {
-		return nil, 0
-	}
-	distance := ref.Number - files[i].First.Number
-	if distance > math.MaxUint32 || !files[i].Rows.Contains(uint32(distance)) {
-		return nil, 0
-	}
-	return &files[i], uint32(distance)
-}

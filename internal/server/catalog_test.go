@@ -107,7 +107,7 @@ func TestEnginesOnAStreamingTable(t *testing.T) {
 	s := testkit.Start(t)
 	const path = "/v1/namespaces/a/tables/t"
 	s.Do("POST", "/v1/namespaces", `{"namespace": ["a"]}`).Want(t, 200)
-	s.Do("POST", "/v1/namespaces/a/tables", `{"name": "t", "schema": `+schemaJSON+`, "properties": {"frazil.primary-key": "id", "frazil.snapshots.keep": "2"}}`).Want(t, 200)
+	s.Do("POST", "/v1/namespaces/a/tables", `{"name": "t", "schema": `+schemaJSON+`, "properties": {"frazil.primary-key": "id", "frazil.snapshots.keep": "2", "frazil.history.keep": "0"}}`).Want(t, 200)
 	table := s.Table("a.t")
 	table.Commit(ids(1, 1, 5))
 	first := table.Info().Statistics.SnapshotID

@@ -147,7 +147,7 @@ func checkSnapshot(t *testing.T, snapshot icetable.Snapshot) {
 		require.Equal(t, strconv.FormatInt(totals[name], 10), summary["total-"+name], name)
 	}
 	require.Equal(t, summary.GetInt("added-data-files", 0)+summary.GetInt("added-delete-files", 0), own[iceberg.EntryStatusADDED])
-	require.Equal(t, summary.GetInt("removed-delete-files", 0), own[iceberg.EntryStatusDELETED])
+	require.Equal(t, summary.GetInt("removed-delete-files", 0)+summary.GetInt("deleted-data-files", 0), own[iceberg.EntryStatusDELETED])
 }
 
 func TestFilesKeepTheReadersRules(t *testing.T) {

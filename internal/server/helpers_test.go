@@ -16,10 +16,10 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// pairs creates the table of (id, v) with the key id. It commits only when it is flushed, unless more says otherwise.
+// pairs creates the table of (id, v) with the key id. It commits only when it is flushed, and compacts only when told to.
 func pairs(s *testkit.Server, name string, more ...string) *testkit.Table {
 	return s.Create(fmt.Sprintf(`{"name": %q, "columns": [{"name": "id", "type": "long"}, {"name": "v", "type": "long"}],
-		"primary_key": ["id"], "properties": {"frazil.commit-interval": "1h"} %s}`, name, strings.Join(append([]string{""}, more...), ",")))
+		"primary_key": ["id"], "properties": {"frazil.commit-interval": "1h", "frazil.compaction.auto": "false"} %s}`, name, strings.Join(append([]string{""}, more...), ",")))
 }
 
 func eachVersion(t *testing.T, test func(t *testing.T, version string)) {

@@ -63,6 +63,7 @@ func TestModel(t *testing.T) {
 					m.step()
 				}
 				m.verify()
+				m.table.Swept()
 			})
 		}
 	}
@@ -81,7 +82,7 @@ func newModel(t *testing.T, version int, seed uint64) *model {
 	m.table = m.server.Create(fmt.Sprintf(`{"name": "model.rows", "format_version": %d, "buckets": %d,
 		"columns": [{"name": "id", "type": "long"}, {"name": "tag", "type": "string"}, {"name": "zone", "type": "int"}, {"name": "text", "type": "string"}],
 		"primary_key": ["id", "tag"], "partition_by": ["zone"],
-		"properties": {"frazil.commit-interval": %q, "frazil.snapshots.keep": "5"}}`,
+		"properties": {"frazil.commit-interval": %q, "frazil.snapshots.keep": "5", "frazil.history.keep": "0", "frazil.files.grace": "0s"}}`,
 		version, 1+seed%3, []string{"1h", "20ms"}[seed%2]))
 	return m
 }
@@ -90,6 +91,9 @@ func (m *model) step() {
 	switch n := m.random.IntN(100); {
 	case n < 70:
 		m.write()
+	case n < 73:
+		_, err := m.table.Compact(m.t.Context())
+		require.NoError(m.t, err)
 	case n < 88:
 		_, err := m.table.Flush(m.t.Context())
 		require.NoError(m.t, err)
@@ -207,6 +211,7 @@ func (m *model) verify() {
 	}
 	require.Equal(m.t, m.rows, m.byKey(snapshot), "from=snapshot")
 
+	defer m.table.Still()()
 	lake := testkit.LoadLake(m.t, m.server.URL, m.table.Name)
 	require.Equal(m.t, m.rows, m.byKey(testkit.Scan[json.RawMessage](m.t, lake)), "lake")
 	require.LessOrEqual(m.t, len(lake.Metadata().Snapshots()), 5)

@@ -104,7 +104,7 @@ func TestCursorsThatCannotResume(t *testing.T) {
 	}
 	s.Do("GET", table.Path+"/changes?buckets=4", "").Refused(t, 400, "0 to 3")
 
-	brief := s.Create(`{"name": "a.brief", "merge": "append", "columns": [{"name": "id", "type": "long"}], "properties": {"frazil.snapshots.keep": "1"}}`)
+	brief := s.Create(`{"name": "a.brief", "merge": "append", "columns": [{"name": "id", "type": "long"}], "properties": {"frazil.snapshots.keep": "1", "frazil.history.keep": "0"}}`)
 	brief.Commit(`{"id":1}`)
 	inSnapshot := brief.Events(client.Snapshot)[0].Cursor
 	brief.Commit(`{"id":2}`)

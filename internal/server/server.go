@@ -38,6 +38,7 @@ type Config struct {
 	Listen     string
 	NATSListen string
 	Memory     budget.Shares
+	LogDisk    int64
 	Limits     table.Limits
 	Logger     *slog.Logger
 }
@@ -49,6 +50,7 @@ func Defaults() Config {
 		Listen:     "127.0.0.1:8181",
 		NATSListen: "127.0.0.1:4222",
 		Memory:     budget.Divide(4 << 30),
+		LogDisk:    20 << 30,
 		Limits:     table.Limits{Limits: definition.Limits{Columns: 2000, Nesting: 64}, RequestBytes: 256 << 20, KeyBytes: 4 << 10},
 		Logger:     slog.Default(),
 	}
@@ -120,7 +122,7 @@ func (s *Server) lock(data string) error {
 }
 
 func (s *Server) openParts(ctx context.Context, config Config) (p table.Parts, err error) {
-	p = table.Parts{Writes: budget.NewPool(config.Memory.Writes), Limits: config.Limits, Logger: config.Logger}
+	p = table.Parts{Writes: budget.NewPool(config.Memory.Writes), LogDisk: config.LogDisk, Limits: config.Limits, Logger: config.Logger}
 	if scheme, _, isURL := strings.Cut(config.Warehouse, "://"); isURL && scheme != "file" {
 		return p, fmt.Errorf("--warehouse must be a folder, and %s is not", config.Warehouse)
 	}

@@ -40,13 +40,17 @@ func (t *Table) Check(ctx context.Context) (api.Check, error) {
 	var hot digest
 	var at *commit.Status
 	var r *run
+	release := func() {}
+	defer func() { release() }()
 	err := t.use(ctx, func(current *run) error {
 		r = current
 		r.barrier.Lock()
 		defer r.barrier.Unlock()
 		var unread error
 		err := r.committer.FlushThen(r.ctx, func(status *commit.Status) {
-			at = status
+			if at = status; at.Table.Metadata.CurrentSnapshot() != nil {
+				release = r.lease(at.Table.Metadata.CurrentSnapshot().ManifestList, 0)
+			}
 			for _, w := range r.writers {
 				unread = cmp.Or(unread, w.Scan(hot.addAt))
 			}
@@ -75,6 +79,7 @@ func (t *Table) Check(ctx context.Context) (api.Check, error) {
 		}
 	}
 	switch inLog, whole, err := r.digestLog(ctx, at.Table.Log); {
+	case errors.Is(err, errOvertaken):
 	case err != nil:
 		problem("the log cannot be read: %v", err)
 	case whole:
@@ -109,6 +114,8 @@ func (r *run) digestLake(ctx context.Context, table *catalog.Table) (d digest, _
 	return d, nil
 }
 
+var errOvertaken = errors.New("the log was trimmed while it was read")
+
 // digestLog follows the log's chain up to the lake's offsets, adding each after-image and removing each before-image.
 // The result means something only if the log is whole: if it starts from the empty table.
 func (r *run) digestLog(ctx context.Context, log *catalog.Log) (d digest, whole bool, _ error) {
@@ -126,6 +133,9 @@ func (r *run) digestLog(ctx context.Context, log *catalog.Log) (d digest, whole 
 		if errors.Is(err, io.EOF) {
 			return d, false, fault.Damaged.New("it ends at message %d, and the lake holds it up to %d", at, end)
 		} else if err != nil {
+			if now, failed := r.log.State(ctx); failed == nil && now.FirstSeq > at+1 {
+				err = errOvertaken
+			}
 			return d, false, err
 		}
 		at = m.Sequence

@@ -60,6 +60,8 @@ func (t *Table) describeMetadata(ctx context.Context, d *api.Table) error {
 func (r *run) describe(ctx context.Context, d *api.Table) error {
 	status := r.committer.Status()
 	d.Statistics.CommitSeconds, d.Statistics.CommitIntervalSeconds = status.Took.Seconds(), status.Interval.Seconds()
+	files := r.sweeper.Bytes()
+	d.Statistics.HistoryBytes, d.Statistics.GraceBytes = max(0, files.Held-d.Statistics.Bytes), files.Dead
 	if warning := skew(r.buckets(), d.BucketKey); warning != "" {
 		d.Warnings = append(d.Warnings, warning)
 	}

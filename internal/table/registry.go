@@ -41,6 +41,7 @@ type Parts struct {
 	NATSURL   string
 	Hot       *hottier.Store
 	Writes    *budget.Pool
+	LogDisk   int64 // for all logs together
 	Limits    Limits
 	Logger    *slog.Logger
 }
@@ -48,7 +49,9 @@ type Parts struct {
 // A Registry is the catalog's tables, with the streaming ones running. Tables are created, changed and dropped through it.
 type Registry struct {
 	Parts
-	recovering chan struct{} // bounds how many buckets recover at once
+	recovering   chan struct{} // bounds how many buckets recover at once
+	rewriting    chan struct{} // bounds how many tables compact at once
+	stopTrimming func()
 
 	naming  sync.Mutex // held to create or drop
 	hurried atomic.Bool
@@ -60,6 +63,7 @@ type Registry struct {
 // Open starts every streaming table. They recover in the background.
 func Open(ctx context.Context, parts Parts) (*Registry, error) {
 	r := &Registry{Parts: parts, recovering: make(chan struct{}, runtime.GOMAXPROCS(0)), tables: make(map[string]*Table)}
+	r.rewriting = make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))
 	records, err := r.Catalog.Streaming()
 	if err != nil {
 		return nil, err
@@ -69,6 +73,13 @@ func Open(ctx context.Context, parts Parts) (*Registry, error) {
 	}
 	for _, record := range records {
 		r.start(record)
+	}
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	var trimming sync.WaitGroup
+	trimming.Go(func() { r.trimLogs(ctx) })
+	r.stopTrimming = func() {
+		cancel()
+		trimming.Wait()
 	}
 	return r, nil
 }
@@ -240,6 +251,7 @@ func (r *Registry) Hurry() { r.hurried.Store(true) }
 
 // Close commits what is pending, checkpoints the hot tier, and stops every table. No request may be running.
 func (r *Registry) Close(ctx context.Context) {
+	r.stopTrimming()
 	var closing sync.WaitGroup
 	for _, t := range r.Tables() {
 		closing.Go(func() {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -18,6 +19,7 @@ import (
 	"github.com/frazildb/frazil/internal/journal"
 	"github.com/frazildb/frazil/internal/lake"
 	"github.com/frazildb/frazil/internal/row"
+	"github.com/frazildb/frazil/internal/sweep"
 	"github.com/frazildb/frazil/writer"
 )
 
@@ -32,7 +34,13 @@ type run struct {
 	events    *events.Source
 	writers   []*writer.Writer
 	committer *commit.Committer
+	sweeper   *sweep.Sweeper
 	dirty     chan struct{}
+	logState  logState
+
+	compacting sync.Mutex
+	reconsider chan struct{} // signalled when the properties have changed
+	behind     atomic.Bool   // compaction has fallen so far behind that writers must wait
 
 	users   sync.RWMutex // shared by those who use the writers, and taken to close them
 	barrier sync.RWMutex // shared by writes, and taken to hold the table still
@@ -40,7 +48,7 @@ type run struct {
 
 // open recovers the table.
 func (t *Table) open(ctx context.Context) (_ *run, err error) {
-	r := &run{table: t, dirty: make(chan struct{}, 1)}
+	r := &run{table: t, dirty: make(chan struct{}, 1), reconsider: make(chan struct{}, 1)}
 	r.ctx, r.fail = context.WithCancelCause(ctx)
 	defer func() {
 		if err != nil {
@@ -60,12 +68,17 @@ func (t *Table) open(ctx context.Context) (_ *run, err error) {
 	if _, r.schema, err = definition.Compile(current.Metadata); err != nil {
 		return nil, err
 	}
-	if r.lake, err = lake.NewTable(t.registry.Warehouse, current.Metadata, r.schema); err != nil {
+	if r.lake, err = lake.NewTable(t.registry.Warehouse, current.Location, current.Metadata, r.schema); err != nil {
 		return nil, err
 	}
-	r.events = &events.Source{Schema: r.schema, Log: r.log.Log, Lake: r.lake, Load: t.load}
+	r.events = &events.Source{Schema: r.schema, Log: r.log.Log, Lake: r.lake, Load: t.load, Lease: r.lease}
 	head, err := r.lake.ReadManifests(ctx, current.Metadata.CurrentSnapshot())
 	if err != nil {
+		return nil, err
+	}
+	grace := func() time.Duration { return t.settings.Load().Grace }
+	sweeping := sweep.Config{Store: t.registry.Warehouse, Lake: r.lake, Load: t.load, Grace: grace, Logger: t.logger}
+	if r.sweeper, err = sweep.New(ctx, sweeping, current, head); err != nil {
 		return nil, err
 	}
 	if err := r.openWriters(current.Log, head); err != nil {
@@ -73,6 +86,7 @@ func (t *Table) open(ctx context.Context) (_ *run, err error) {
 	}
 	config := commit.Config{
 		Catalog: t.registry.Catalog, Lake: r.lake, Dirty: r.dirty, Urgent: r.urgent, Logger: t.logger,
+		Keyed: r.schema.Keyed(), OnCommit: r.sweeper.Committed,
 		Settings: func() definition.Settings { return *t.settings.Load() },
 	}
 	for _, w := range r.writers {
@@ -102,7 +116,10 @@ func (t *Table) openLog(ctx context.Context) (*journal.Log, error) {
 }
 
 func (r *run) openWriters(log *catalog.Log, head lake.Manifests) error {
-	registry, wake := r.table.registry, func() { signal(r.dirty) }
+	registry, wake := r.table.registry, func() {
+		r.logState.stale.Store(true)
+		signal(r.dirty)
+	}
 	r.writers = make([]*writer.Writer, len(log.Buckets))
 	group, ctx := errgroup.WithContext(r.ctx)
 	for bucket, state := range log.Buckets {
@@ -135,17 +152,31 @@ func (r *run) urgent() bool {
 	return registry.Writes.Tight() || registry.hurried.Load() || slices.ContainsFunc(r.writers, func(w *writer.Writer) bool { return w.Hot.Full() })
 }
 
-// serve commits and feeds until the run fails or the table stops, and returns why.
+// lease keeps a snapshot's files, and the log after a sequence, until the returned function is called.
+func (r *run) lease(manifestList string, after uint64) (release func()) {
+	if manifestList == "" {
+		return r.holdLog(after)
+	}
+	unpin, unhold := r.sweeper.Pin(manifestList), r.holdLog(after)
+	return func() {
+		unpin()
+		unhold()
+	}
+}
+
+// serve commits, feeds and keeps the table up until the run fails or the table stops, and returns why.
 func (r *run) serve() error {
-	var feeding sync.WaitGroup
-	feeding.Go(r.feed)
+	var background sync.WaitGroup
+	background.Go(r.watchSettings)
+	background.Go(r.keepUp)
+	background.Go(func() { r.sweeper.Run(r.ctx) })
 	r.fail(r.committer.Run(r.ctx))
-	feeding.Wait()
+	background.Wait()
 	return context.Cause(r.ctx)
 }
 
-// feed publishes the JSON feed whenever the table's properties ask for it.
-func (r *run) feed() {
+// watchSettings passes changes of the table's properties on, and publishes the JSON feed while they ask for it.
+func (r *run) watchSettings() {
 	t := r.table
 	for r.ctx.Err() == nil {
 		ctx, cancel := context.WithCancel(r.ctx)
@@ -157,6 +188,8 @@ func (r *run) feed() {
 		for r.ctx.Err() == nil && t.settings.Load().JSONFeed == on {
 			select {
 			case <-t.reloaded:
+				r.sweeper.Wake()
+				signal(r.reconsider)
 			case <-r.ctx.Done():
 			}
 		}

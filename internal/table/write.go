@@ -102,6 +102,9 @@ func (r *run) admit(id *journal.Request) error {
 	if err := r.committer.Status().Err; err != nil && r.table.registry.Writes.Tight() {
 		return fault.Busy.New("nothing was applied, because commits are failing and the write buffers are full: %s", err.Error())
 	}
+	if r.behind.Load() {
+		return fault.Busy.New("nothing was applied, because compaction is catching up with the table's small files")
+	}
 	if id == nil {
 		return nil
 	}

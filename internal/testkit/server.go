@@ -2,6 +2,7 @@ package testkit
 
 import (
 	"encoding/json"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -144,6 +145,23 @@ func (t *Table) Rows() (rows []string) {
 	}
 	return rows
 }
+
+// Set sets a property, as an engine would.
+func (t *Table) Set(name, value string) {
+	t.server.t.Helper()
+	body := fmt.Sprintf(`{"updates": [{"action": "set-properties", "updates": {%q: %q}}]}`, name, value)
+	t.server.Do(http.MethodPost, IcebergPath(t.server.t, t.Name), body).Want(t.server.t, http.StatusOK)
+}
+
+// Still keeps files from being deleted under an outside reader, until the returned function is called.
+func (t *Table) Still() (release func()) {
+	grace := t.Info().Properties["frazil.files.grace"]
+	t.Set("frazil.files.grace", "1h")
+	return func() { t.Set("frazil.files.grace", grace) }
+}
+
+// Swept requires that the table comes to have exactly the files that it names.
+func (t *Table) Swept() { Swept(t.server.t, t.server.URL, t.Name) }
 
 // Sound requires that lake, log and hot tier agree on a number of rows.
 func (t *Table) Sound(rows int) {

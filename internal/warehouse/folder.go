@@ -99,6 +99,45 @@ func (f *Folder) Open(_ context.Context, location string) (File, error) {
 	return file, nil
 }
 
+// List implements Store.
+func (f *Folder) List(_ context.Context, location string) (files []Listed, _ error) {
+	dir, err := f.path(location)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, unlessMissing(err)
+	}
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() {
+			files = append(files, Listed{fileScheme + filepath.Join(dir, entry.Name()), info.Size()})
+		}
+	}
+	return files, nil
+}
+
+// Remove implements Store.
+func (f *Folder) Remove(_ context.Context, locations ...string) error {
+	for _, location := range locations {
+		path, err := f.path(location)
+		if err == nil {
+			err = unlessMissing(os.Remove(path))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func unlessMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
 // RemoveAll implements Store.
 func (f *Folder) RemoveAll(_ context.Context, location string) error {
 	path, err := f.path(location)

@@ -16,8 +16,18 @@ type Store interface {
 	Write(ctx context.Context, location string, fill func(io.Writer) error) (int64, error)
 	// Open opens a file for reading at any offset.
 	Open(ctx context.Context, location string) (File, error)
+	// List gives the files directly below a location, which need not exist.
+	List(ctx context.Context, location string) ([]Listed, error)
+	// Remove deletes files, which need not exist.
+	Remove(ctx context.Context, locations ...string) error
 	// RemoveAll deletes everything at or below a location.
 	RemoveAll(ctx context.Context, location string) error
+}
+
+// Listed is a file that List found.
+type Listed struct {
+	Location string
+	Size     int64
 }
 
 // A File is an open file of a Store.

@@ -1,0 +1,68 @@
+// Package compact chooses which of a partition's data files to rewrite.
+//
+// Only neighbours merge, because a file owns one range of row numbers. Files merge in tiers: a file joins newer ones
+// once they weigh as much as it does, so a row is rewritten about once for each doubling of its partition.
+package compact
+
+// A File is what the choice depends on.
+type File struct {
+	Rows, Deleted, Bytes int64
+}
+
+const (
+	// TargetBytes is the size that merges do not go beyond.
+	TargetBytes = 128 << 20
+	// Files below this size count as this size, so that a small table ends as one file.
+	smallBytes = 256 << 10
+	// This many files are worth a merge by themselves, and no more than most are read for one.
+	enough, most = 6, 64
+)
+
+func (f File) liveBytes() int64 {
+	return int64(float64(f.Bytes) * float64(f.Rows-f.Deleted) / float64(f.Rows))
+}
+
+// wasteful files have so many dead rows that a scan does about twice the work.
+func (f File) wasteful() bool { return 5*f.Deleted >= 2*f.Rows }
+
+// A Span is the files from Start up to End, which is not among them.
+type Span struct{ Start, End int }
+
+// Choose gives the spans of a partition's files, oldest file first, that are worth rewriting now.
+func Choose(files []File) (spans []Span) {
+	for end := len(files); end > 0; {
+		start, weight, bytes := end, int64(0), int64(0)
+		var sum File
+		for ; start > 0 && end-start < most; start-- {
+			f := files[start-1]
+			own := max(f.liveBytes(), smallBytes)
+			// The newest file has no newer ones to weigh against, and one like it should still join it.
+			outweighed := own <= weight || (end-start == 1 && own <= 2*weight)
+			if start < end && (bytes+f.liveBytes() > TargetBytes || (!outweighed && !f.wasteful())) {
+				break
+			}
+			weight, bytes = weight+own, bytes+f.liveBytes()
+			sum = File{sum.Rows + f.Rows, sum.Deleted + f.Deleted, sum.Bytes + f.Bytes}
+		}
+		if end-start >= enough || (sum.wasteful() && sum.Bytes >= smallBytes) {
+			spans, end = append(spans, Span{start, end}), start
+		} else {
+			end--
+		}
+	}
+	return spans
+}
+
+// All gives the spans whose rewriting leaves the fewest files, and none with a deleted row.
+func All(files []File) (spans []Span) {
+	for start, end := 0, 0; start < len(files); start = end {
+		var bytes int64
+		for end = start; end < len(files) && (end == start || bytes+files[end].liveBytes() <= TargetBytes); end++ {
+			bytes += files[end].liveBytes()
+		}
+		if end-start > 1 || files[start].Deleted > 0 {
+			spans = append(spans, Span{start, end})
+		}
+	}
+	return spans
+}

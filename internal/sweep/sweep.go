@@ -1,0 +1,246 @@
+// Package sweep deletes a table's files once no retained snapshot has used them for a grace period.
+//
+// It counts references in memory: from the table's metadata to manifest lists, to manifests, to files. So a tag pins
+// exactly its own files wherever it lies in history, and a Puffin file dies with its last live vector. Nothing is stored.
+// At each start the counts are made again from the retained snapshots, and any other file that was in the table's folders
+// then, be it an orphan of a crash or one part of the way through its grace, begins its grace period.
+package sweep
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/frazildb/frazil/catalog"
+	"github.com/frazildb/frazil/internal/lake"
+	"github.com/frazildb/frazil/internal/warehouse"
+)
+
+const (
+	batch      = 1000
+	maxHints   = 1000
+	retryAfter = time.Minute
+	// restTime is the least pause between passes, so that a busy table's files go in batches.
+	restTime = 100 * time.Millisecond
+)
+
+// Config is what a sweeper works with.
+type Config struct {
+	Store  warehouse.Store
+	Lake   *lake.Table
+	Load   func(context.Context) (*catalog.Table, error)
+	Grace  func() time.Duration
+	Logger *slog.Logger
+}
+
+// A Sweeper looks after one table's files.
+type Sweeper struct {
+	Config
+	found []warehouse.Listed // in the table's folders at the start, until the first count is complete
+	wake  chan struct{}
+
+	ledger  ledger
+	roots   map[string]bool // what the metadata of version names
+	version int
+
+	mu    sync.Mutex
+	hints []hint
+	pins  map[string]int // manifest lists that are being read
+	bytes Bytes
+}
+
+// A hint is a state of the table with the content of its current snapshot, which spares reading that.
+type hint struct {
+	table     *catalog.Table
+	manifests lake.Manifests
+}
+
+// Bytes is the size of a table's files.
+type Bytes struct {
+	Held int64 // by the metadata and its snapshots
+	Dead int64 // waiting out the grace period
+}
+
+// New lists a table's files. It must be called while nothing writes there.
+func New(ctx context.Context, config Config, table *catalog.Table, manifests lake.Manifests) (*Sweeper, error) {
+	s := &Sweeper{Config: config, wake: make(chan struct{}, 1), ledger: ledger{held: make(map[string]*node)}, pins: make(map[string]int)}
+	s.Committed(table, manifests)
+	for _, folder := range []string{"/data", "/metadata"} {
+		found, err := s.Store.List(ctx, table.Location+folder)
+		if err != nil {
+			return nil, err
+		}
+		s.found = append(s.found, found...)
+	}
+	return s, nil
+}
+
+// Committed tells the sweeper of a new snapshot.
+func (s *Sweeper) Committed(table *catalog.Table, manifests lake.Manifests) {
+	s.mu.Lock()
+	s.hints = append(s.hints[max(0, len(s.hints)-maxHints):], hint{table, manifests})
+	s.mu.Unlock()
+	s.Wake()
+}
+
+// Wake has the sweeper look at the table again.
+func (s *Sweeper) Wake() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Pin keeps the files of a snapshot that is retained now, until the returned function is called.
+func (s *Sweeper) Pin(manifestList string) (unpin func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pins[manifestList]++
+	return func() {
+		s.mu.Lock()
+		if s.pins[manifestList]--; s.pins[manifestList] == 0 {
+			delete(s.pins, manifestList)
+		}
+		s.mu.Unlock()
+		s.Wake()
+	}
+}
+
+// Bytes gives the sizes as of the latest pass.
+func (s *Sweeper) Bytes() Bytes {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.bytes
+}
+
+// Run sweeps until ctx ends. With nothing dead and no commits, it does nothing.
+func (s *Sweeper) Run(ctx context.Context) {
+	for ctx.Err() == nil {
+		var due <-chan time.Time
+		wake := s.wake
+		if err := s.pass(ctx); err != nil && ctx.Err() == nil {
+			s.Logger.Warn("dead files cannot be deleted for now", "error", err)
+			due, wake = time.After(retryAfter), nil
+		} else if len(s.ledger.dead) > 0 {
+			due = time.After(time.Until(s.ledger.dead[0].since.Add(s.Grace())))
+		}
+		select {
+		case <-time.After(restTime):
+		case <-ctx.Done():
+		}
+		select {
+		case <-wake:
+		case <-due:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (s *Sweeper) pass(ctx context.Context) error {
+	// The catalog is read before the hints are taken, so each state up to its own is either hinted or an engine's.
+	current, err := s.Load(ctx)
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	hints := s.hints
+	s.hints = nil
+	s.mu.Unlock()
+	for _, h := range append(hints, hint{table: current}) {
+		if h.table.Version < s.version {
+			continue
+		}
+		if err := s.observe(ctx, h); err != nil {
+			return err
+		}
+	}
+	now := time.Now()
+	for _, f := range s.found {
+		if s.ledger.held[f.Location] == nil {
+			s.ledger.condemn(corpse{f.Location, f.Size, now})
+		}
+	}
+	s.found = nil
+	err = s.deleteDue(ctx, now.Add(-s.Grace()))
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.bytes = Bytes{Held: s.ledger.heldBytes, Dead: s.ledger.deadBytes}
+	return err
+}
+
+// observe holds what a state of the table names, and then lets go of what it no longer does.
+func (s *Sweeper) observe(ctx context.Context, h hint) error {
+	metadata, named := h.table.Metadata, make(map[string]bool, len(s.roots))
+	if s.roots == nil {
+		s.roots = make(map[string]bool)
+	}
+	for _, snapshot := range slices.Backward(metadata.Snapshots()) {
+		list := snapshot.ManifestList
+		if named[list] = true; s.roots[list] {
+			continue
+		}
+		manifests := h.manifests
+		if manifests == nil || snapshot.SnapshotID != metadata.CurrentSnapshot().SnapshotID {
+			var err error
+			manifests, err = s.Lake.ReadNewManifests(ctx, &snapshot, func(path string) bool { return s.ledger.held[path] != nil })
+			if err != nil {
+				return err
+			}
+		}
+		s.ledger.holdList(list, manifests)
+		s.roots[list] = true
+	}
+	for path, size := range otherFiles(h.table) {
+		if path, err := s.Store.Resolve(path); err == nil {
+			if named[path] = true; !s.roots[path] {
+				s.ledger.hold(path, size)
+				s.roots[path] = true
+			}
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for path := range s.roots {
+		if !named[path] && s.pins[path] == 0 {
+			delete(s.roots, path)
+			s.ledger.release(path, time.Now())
+		}
+	}
+	s.version = h.table.Version
+	return nil
+}
+
+// otherFiles gives what the metadata names beside snapshots. Earlier metadata files are taken to be as large as this one.
+func otherFiles(table *catalog.Table) map[string]int64 {
+	files := map[string]int64{table.MetadataLocation: int64(len(table.JSON))}
+	for previous := range table.Metadata.PreviousFiles() {
+		files[previous.MetadataFile] = int64(len(table.JSON))
+	}
+	for f := range table.Metadata.Statistics() {
+		files[f.StatisticsPath] = f.FileSizeInBytes
+	}
+	for f := range table.Metadata.PartitionStatistics() {
+		files[f.StatisticsPath] = f.FileSizeInBytes
+	}
+	return files
+}
+
+func (s *Sweeper) deleteDue(ctx context.Context, deadline time.Time) error {
+	for due := s.ledger.takeDue(deadline, batch); len(due) > 0; due = s.ledger.takeDue(deadline, batch) {
+		var locations []string
+		for _, c := range due {
+			if s.Lake.Owns(c.path) { // an engine may name statistics anywhere
+				locations = append(locations, c.path)
+			}
+		}
+		if err := s.Store.Remove(ctx, locations...); err != nil {
+			for _, c := range due {
+				s.ledger.condemn(c)
+			}
+			return err
+		}
+	}
+	return nil
+}

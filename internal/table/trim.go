@@ -1,0 +1,149 @@
+package table
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/frazildb/frazil/writer"
+)
+
+const trimEvery = 500 * time.Millisecond
+
+// logState is what trimming knows of a run's log.
+type logState struct {
+	stale atomic.Bool           // the log has changed since known was read
+	known jetstream.StreamState // used only by the trimming goroutine
+
+	mu    sync.Mutex
+	holds map[*uint64]struct{} // each is a sequence after which someone has yet to read
+}
+
+// holdLog keeps the log after a sequence until release is called, unless the logs reach twice their limit.
+func (r *run) holdLog(after uint64) (release func()) {
+	l := &r.logState
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.holds == nil {
+		l.holds = make(map[*uint64]struct{})
+	}
+	l.holds[&after] = struct{}{}
+	return func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		delete(l.holds, &after)
+	}
+}
+
+// trimLogs keeps each log within its retention, and all of them together within their disk, until ctx ends.
+func (r *Registry) trimLogs(ctx context.Context) {
+	ticks := time.NewTicker(trimEvery)
+	defer ticks.Stop()
+	for {
+		select {
+		case <-ticks.C:
+		case <-ctx.Done():
+			return
+		}
+		var runs []*run
+		var sizes []uint64
+		var total uint64
+		for _, t := range r.Tables() {
+			if run := t.state.Load().run; run != nil && run.refreshLog() {
+				runs, sizes = append(runs, run), append(sizes, run.logState.known.Bytes)
+				total += run.logState.known.Bytes
+			}
+		}
+		level := fairLevel(sizes, uint64(r.LogDisk))
+		for _, run := range runs {
+			if err := run.trim(level, total > 2*uint64(r.LogDisk)); err != nil && run.ctx.Err() == nil {
+				run.table.logger.Warn("the log could not be trimmed", "error", err)
+			}
+		}
+	}
+}
+
+// fairLevel is the size to which the longest logs must be cut for all to fit in limit.
+func fairLevel(sizes []uint64, limit uint64) uint64 {
+	slices.Sort(sizes)
+	for i, size := range sizes {
+		if level := limit / uint64(len(sizes)-i); size > level {
+			return level
+		}
+		limit -= size
+	}
+	return 1<<64 - 1
+}
+
+func (r *run) refreshLog() (ok bool) {
+	l := &r.logState
+	if l.stale.Swap(false) {
+		var err error
+		if l.known, err = r.log.State(r.ctx); err != nil {
+			l.stale.Store(true)
+			return false
+		}
+	}
+	return true
+}
+
+// trim cuts the log to its retention and to about level bytes, but never past the lake.
+func (r *run) trim(level uint64, desperate bool) (err error) {
+	l, retention := &r.logState, r.table.settings.Load().Retention
+	keepFrom := l.known.FirstSeq
+	// A little slack saves a purge at every tick.
+	if l.known.Msgs > uint64(r.schema.Buckets) && time.Since(l.known.FirstTime) > retention+retention/50 {
+		if keepFrom, err = r.log.Before(r.ctx, time.Now().Add(-retention)); err != nil {
+			return err
+		}
+		keepFrom++
+	}
+	if l.known.Bytes > level && l.known.Msgs > uint64(r.schema.Buckets) {
+		excess := float64(l.known.Bytes-level) / float64(l.known.Bytes)
+		// Messages differ in size, so this may take too few. It never takes more than half, in case the old ones are the large ones.
+		keepFrom = max(keepFrom, l.known.FirstSeq+1+uint64(min(excess, 0.5)*float64(l.known.Msgs)))
+	}
+	l.mu.Lock()
+	for after := range l.holds {
+		if !desperate {
+			keepFrom = min(keepFrom, *after)
+		}
+	}
+	l.mu.Unlock()
+	if keepFrom <= l.known.FirstSeq {
+		return nil
+	}
+	// Each bucket keeps the message at its offset, since an emptied subject would open the fence.
+	status, wanted := r.committer.Status(), keepFrom
+	for bucket, state := range status.Table.Log.Buckets {
+		if keepFrom = min(keepFrom, state.Offset); state.Offset < wanted && status.Err == nil {
+			err = cmp.Or(err, r.mark(bucket, state.Offset))
+		}
+	}
+	if err != nil || keepFrom <= l.known.FirstSeq {
+		return err
+	}
+	defer l.stale.Store(true)
+	return r.log.Trim(r.ctx, keepFrom)
+}
+
+// mark appends a control record to a bucket that has been idle since its offset, so that the next commit moves it on.
+func (r *run) mark(bucket int, offset uint64) error {
+	if r.writers[bucket].Tail() != offset || !r.enter() {
+		return nil
+	}
+	defer r.leave()
+	if !r.barrier.TryRLock() {
+		return nil
+	}
+	defer r.barrier.RUnlock()
+	request := &writer.Request{Batch: &writer.Batch{}, Lease: r.table.registry.Writes.Lease()}
+	r.writers[bucket].Submit(request)
+	_, err := request.Wait()
+	return err
+}
