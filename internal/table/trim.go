@@ -3,6 +3,7 @@ package table
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -38,6 +39,16 @@ func (r *run) holdLog(after uint64) (release func()) {
 		defer l.mu.Unlock()
 		delete(l.holds, &after)
 	}
+}
+
+func (l *logState) lowestHold() uint64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	lowest := uint64(math.MaxUint64)
+	for after := range l.holds {
+		lowest = min(lowest, *after)
+	}
+	return lowest
 }
 
 // trimLogs keeps each log within its retention, and all of them together within their disk, until ctx ends.
@@ -77,7 +88,7 @@ func fairLevel(sizes []uint64, limit uint64) uint64 {
 		}
 		limit -= size
 	}
-	return 1<<64 - 1
+	return math.MaxUint64
 }
 
 func (r *run) refreshLog() (ok bool) {
@@ -94,28 +105,27 @@ func (r *run) refreshLog() (ok bool) {
 
 // trim cuts the log to its retention and to about level bytes, but never past the lake.
 func (r *run) trim(level uint64, desperate bool) (err error) {
-	l, retention := &r.logState, r.table.settings.Load().Retention
+	l, retention, held := &r.logState, r.table.settings.Load().Retention, uint64(math.MaxUint64)
+	if !desperate {
+		held = l.lowestHold()
+	}
 	keepFrom := l.known.FirstSeq
+	if held <= keepFrom || l.known.Msgs <= uint64(r.schema.Buckets) {
+		return nil
+	}
 	// A little slack saves a purge at every tick.
-	if l.known.Msgs > uint64(r.schema.Buckets) && time.Since(l.known.FirstTime) > retention+retention/50 {
+	if time.Since(l.known.FirstTime) > retention+retention/50 {
 		if keepFrom, err = r.log.Before(r.ctx, time.Now().Add(-retention)); err != nil {
 			return err
 		}
 		keepFrom++
 	}
-	if l.known.Bytes > level && l.known.Msgs > uint64(r.schema.Buckets) {
+	if l.known.Bytes > level {
 		excess := float64(l.known.Bytes-level) / float64(l.known.Bytes)
 		// Messages differ in size, so this may take too few. It never takes more than half, in case the old ones are the large ones.
 		keepFrom = max(keepFrom, l.known.FirstSeq+1+uint64(min(excess, 0.5)*float64(l.known.Msgs)))
 	}
-	l.mu.Lock()
-	for after := range l.holds {
-		if !desperate {
-			keepFrom = min(keepFrom, *after)
-		}
-	}
-	l.mu.Unlock()
-	if keepFrom <= l.known.FirstSeq {
+	if keepFrom = min(keepFrom, held); keepFrom <= l.known.FirstSeq {
 		return nil
 	}
 	// Each bucket keeps the message at its offset, since an emptied subject would open the fence.
