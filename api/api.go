@@ -49,7 +49,7 @@ type Table struct {
 	UUID       string     `json:"uuid"`
 	Location   string     `json:"location"`
 	State      string     `json:"state"`
-	Error      string     `json:"error,omitempty"` // why it is stopped, or why its commits fail
+	Error      string     `json:"error,omitempty"` // why it is stopped, or what keeps its writes, commits or compaction from succeeding
 	Warnings   []string   `json:"warnings,omitempty"`
 	Changelog  Changelog  `json:"changelog"`
 	Statistics Statistics `json:"statistics"`

@@ -473,7 +473,7 @@ components:
             uuid: {type: string}
             location: {type: string}
             state: {type: string, enum: [recovering, running, stopped]}
-            error: {type: string, description: Why it is stopped or why its commits fail.}
+            error: {type: string, description: Why it is stopped or what keeps its writes or commits or compaction from succeeding.}
             warnings: {type: array, items: {type: string}}
             changelog: {$ref: "#/components/schemas/Changelog"}
             statistics: {$ref: "#/components/schemas/Statistics"}

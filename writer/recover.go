@@ -128,27 +128,26 @@ func without(file position.File, deleted *lake.Positions) position.File {
 }
 
 // index gives a data file fresh row numbers, and puts its live rows in the hot tier.
-func (w *Writer) index(ctx context.Context, data *lake.File, deleted *lake.Positions) (err error) {
-	first := w.counter.Take([]byte(data.Partition), uint64(data.Rows))
+func (w *Writer) index(ctx context.Context, data *lake.File, deleted *lake.Positions) error {
+	first, values := w.counter.Take([]byte(data.Partition), uint64(data.Rows)), w.Schema.NewValues()
+	var key []byte
+	err := w.Lake.ReadData(ctx, data, deleted, func(pos uint64, r []byte) error {
+		w.Schema.Split(r, values)
+		key = w.Schema.KeyOf(key[:0], values)
+		entry := hottier.Entry{Ref: position.Ref{Partition: first.Partition, Number: first.Number + pos}, Row: r}
+		w.Hot.Update(func(hot hottier.Change) { hot.Put(key, entry) })
+		return w.spill(ctx)
+	})
+	if err != nil {
+		return err
+	}
+	// Only now may a checkpoint list the file. In one that does not, its entries count as dead.
 	var numbers position.Set
 	for pos := range uint64(data.Rows) {
 		numbers.Add(first.Number + pos)
 	}
 	w.files.Add(first.Partition, position.NewFile(data.Path, numbers))
-	values := w.Schema.NewValues()
-	var key []byte
-	w.Hot.Update(func(hot hottier.Change) {
-		err = w.Lake.ReadData(ctx, data, deleted, func(pos uint64, r []byte) error {
-			w.Schema.Split(r, values)
-			key = w.Schema.KeyOf(key[:0], values)
-			hot.Put(key, hottier.Entry{Ref: position.Ref{Partition: first.Partition, Number: first.Number + pos}, Row: r})
-			return nil
-		})
-	})
-	if err != nil {
-		return err
-	}
-	return w.spill(ctx)
+	return nil
 }
 
 // spill keeps a rebuild within its memory. A checkpoint of only some of the lake's files is a valid one.

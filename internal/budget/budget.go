@@ -1,4 +1,5 @@
-// Package budget divides the memory of the process, and bounds what rows hold between their request and their commit.
+// Package budget divides the memory of the process, bounds what rows hold between their request and their commit,
+// and keeps the disk from filling.
 package budget
 
 import (

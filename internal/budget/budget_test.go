@@ -30,3 +30,12 @@ func TestLeasesWaitAndGiveUp(t *testing.T) {
 		require.EqualValues(t, 70, pool.Used())
 	})
 }
+
+func TestDiskKeepsAReserve(t *testing.T) {
+	disk := Disk(t.TempDir())
+	require.NoError(t, disk.Admit(0))
+	require.True(t, disk.HasRoom())
+	err := disk.Admit(1 << 60)
+	require.ErrorIs(t, err, fault.Unavailable)
+	require.ErrorContains(t, err, "nearly full")
+}

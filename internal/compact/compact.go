@@ -55,14 +55,15 @@ func Choose(files []File) (spans []Span) {
 
 // All gives the spans whose rewriting leaves the fewest files, and none with a deleted row.
 func All(files []File) (spans []Span) {
-	for start, end := 0, 0; start < len(files); start = end {
-		var bytes int64
-		for end = start; end < len(files) && (end == start || bytes+files[end].liveBytes() <= TargetBytes); end++ {
+	for start := 0; start < len(files); {
+		end, bytes := start+1, files[start].liveBytes()
+		for ; end < len(files) && bytes+files[end].liveBytes() <= TargetBytes; end++ {
 			bytes += files[end].liveBytes()
 		}
 		if end-start > 1 || files[start].Deleted > 0 {
 			spans = append(spans, Span{start, end})
 		}
+		start = end
 	}
 	return spans
 }

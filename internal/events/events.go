@@ -38,8 +38,33 @@ type Source struct {
 	Log    *changelog.Log
 	Lake   *lake.Table
 	Load   func(context.Context) (*catalog.Table, error)
-	// Lease keeps a snapshot's files, if it names a manifest list, and the log after a sequence, until release is called.
-	Lease func(manifestList string, after uint64) (release func())
+	// PinFiles keeps a snapshot's files, and HoldLog the log from a sequence, until release is called.
+	PinFiles func(manifestList string) (release func())
+	HoldLog  func(from uint64) (release func())
+}
+
+// A Hold keeps the log from being trimmed under a reader as it moves on.
+type Hold struct {
+	source  *Source
+	release func()
+}
+
+// NewHold makes a Hold that keeps nothing yet.
+func (s *Source) NewHold() *Hold { return &Hold{source: s} }
+
+// MoveTo keeps the log from a sequence.
+func (h *Hold) MoveTo(sequence uint64) {
+	next := h.source.HoldLog(sequence)
+	h.Release()
+	h.release = next
+}
+
+// Release lets the log go.
+func (h *Hold) Release() {
+	if h.release != nil {
+		h.release()
+		h.release = nil
+	}
 }
 
 // Options narrow a read.
@@ -58,13 +83,19 @@ func gone(format string, args ...any) error {
 
 // Read gives a sink the events after a cursor, in order for each key.
 func (s *Source) Read(ctx context.Context, from Cursor, options Options, sink Sink) error {
+	// A read that starts with a snapshot falls behind by design, so the log is kept for it until it has caught up.
+	hold := s.NewHold()
+	defer hold.Release()
+	if len(from.Floors) > 0 {
+		hold.MoveTo(from.Sequence)
+	}
 	state, err := s.Log.State(ctx)
 	if err == nil && from.Snapshot != 0 {
 		err = s.readSnapshot(ctx, from, options, sink)
 		from.Snapshot, from.File, from.Position = 0, 0, 0
 	}
 	if err == nil {
-		err = s.readLog(ctx, from, state.LastSeq, options, sink)
+		err = s.readLog(ctx, from, state.LastSeq, options, sink, hold)
 	}
 	if errors.Is(err, changelog.ErrGap) {
 		return gone("%w", err)
@@ -72,7 +103,7 @@ func (s *Source) Read(ctx context.Context, from Cursor, options Options, sink Si
 	return err
 }
 
-func (s *Source) readLog(ctx context.Context, at Cursor, head uint64, options Options, sink Sink) error {
+func (s *Source) readLog(ctx context.Context, at Cursor, head uint64, options Options, sink Sink, hold *Hold) error {
 	skip := at.Row
 	if skip > 0 {
 		at.Sequence--
@@ -82,11 +113,14 @@ func (s *Source) readLog(ctx context.Context, at Cursor, head uint64, options Op
 	for options.Follow || at.Sequence < head {
 		m, err := reader.Next(ctx)
 		if errors.Is(err, io.EOF) {
+			hold.Release()
 			if err = sink.Idle(); err == nil {
 				err = reader.Wait(ctx)
 			}
 		} else if err == nil {
-			at.Sequence, at.Epoch = m.Sequence, m.Epoch
+			if at.Sequence, at.Epoch = m.Sequence, m.Epoch; hold.release != nil {
+				hold.MoveTo(m.Sequence)
+			}
 			if !at.covered(m.Layout, m.Bucket, m.Sequence) && options.wants(m.Bucket) {
 				err = s.readMessage(m, at, skip, sink)
 			}

@@ -52,7 +52,7 @@ func (s *Source) readSnapshot(ctx context.Context, from Cursor, options Options,
 	if err != nil {
 		return err
 	}
-	defer s.Lease(snapshot.ManifestList, from.Sequence)()
+	defer s.PinFiles(snapshot.ManifestList)()
 	manifests, err := s.Lake.ReadManifests(ctx, snapshot)
 	if err != nil {
 		return err

@@ -64,8 +64,8 @@ func Delete(ctx context.Context, js jetstream.JetStream, table uuid.UUID) error 
 	return nil
 }
 
-// Run publishes until ctx ends or something fails.
-func Run(ctx context.Context, conn *nats.Conn, name ident.Name, table uuid.UUID, source *events.Source) error {
+// Run publishes until ctx ends or something fails. It moves hold on as events are stored.
+func Run(ctx context.Context, conn *nats.Conn, name ident.Name, table uuid.UUID, source *events.Source, hold *events.Hold) error {
 	js, err := jetstream.New(conn, jetstream.WithPublishAsyncTimeout(time.Minute))
 	if err != nil {
 		return err
@@ -83,7 +83,7 @@ func Run(ctx context.Context, conn *nats.Conn, name ident.Name, table uuid.UUID,
 	if err != nil {
 		return err
 	}
-	from, err := resume(ctx, stream, Subject(name), source)
+	from, gap, err := resume(ctx, stream, Subject(name), source)
 	if err != nil {
 		return err
 	}
@@ -95,22 +95,27 @@ func Run(ctx context.Context, conn *nats.Conn, name ident.Name, table uuid.UUID,
 		js: js, subject: Subject(name), table: quotedName, rows: codec.NewEncoder(source.Schema.Type),
 		last: stream.CachedInfo().State.LastSeq,
 	}
-	p.lease, p.release, p.at = source.Lease, source.Lease("", from.Sequence), from.Sequence
-	defer func() { p.release() }()
+	p.hold, p.at = hold, from.Sequence
+	if gap {
+		body := fmt.Appendf(nil, `{"op":"gap","ts_ms":%d,"source":{"table":%s,"incarnation":%q}}`, time.Now().UnixMilli(), p.table, from.Incarnation)
+		if err := p.send(body, from); err != nil {
+			return err
+		}
+	}
 	return source.Read(ctx, from, events.Options{Follow: true}, p)
 }
 
 // resume finds the place after the feed's last event, or failing that, the oldest event that the feed would keep.
-func resume(ctx context.Context, stream jetstream.Stream, subject string, source *events.Source) (events.Cursor, error) {
+// gap reports that the log no longer has the events that followed the feed's last.
+func resume(ctx context.Context, stream jetstream.Stream, subject string, source *events.Source) (from events.Cursor, gap bool, _ error) {
 	last, err := stream.GetLastMsgForSubject(ctx, subject)
 	if err == nil {
-		if from, err := source.Start(ctx, last.Header.Get(headerCursor)); !errors.Is(err, fault.Gone) {
-			return from, err
-		}
-	} else if !errors.Is(err, jetstream.ErrMsgNotFound) {
-		return events.Cursor{}, err
+		from, err = source.Start(ctx, last.Header.Get(headerCursor))
 	}
-	return source.StartAt(ctx, time.Now().Add(-retention))
+	if gap = errors.Is(err, fault.Gone); gap || errors.Is(err, jetstream.ErrMsgNotFound) {
+		from, err = source.StartAt(ctx, time.Now().Add(-retention))
+	}
+	return from, gap, err
 }
 
 type publisher struct {
@@ -124,18 +129,21 @@ type publisher struct {
 	bytes   int
 
 	// The log is kept from the message of the latest event that is known to be stored.
-	lease   func(string, uint64) func()
-	release func()
-	at      uint64
+	hold *events.Hold
+	at   uint64
 }
 
 func (p *publisher) Event(e *events.Event) error {
-	msg := nats.NewMsg(p.subject)
-	p.at = e.Cursor.Sequence
-	msg.Header.Set(headerCursor, e.Cursor.String())
-	if msg.Data = p.encode(e, e.Before, e.After, ""); int64(len(msg.Data)) > p.js.Conn().MaxPayload()-1024 {
-		msg.Data = p.encode(e, nil, nil, `,"too_large":true`)
+	body := p.encode(e, e.Before, e.After, "")
+	if int64(len(body)) > p.js.Conn().MaxPayload()-1024 {
+		body = p.encode(e, nil, nil, `,"too_large":true`)
 	}
+	return p.send(body, e.Cursor)
+}
+
+func (p *publisher) send(body []byte, after events.Cursor) error {
+	msg := &nats.Msg{Subject: p.subject, Header: nats.Header{headerCursor: {after.String()}}, Data: body}
+	p.at = after.Sequence
 	// Once an event is lost, all after it are refused, so the stream's last event is never past a gap.
 	ack, err := p.js.PublishMsgAsync(msg, jetstream.WithExpectLastSequence(p.last))
 	if err != nil {
@@ -170,8 +178,7 @@ func (p *publisher) Idle() error {
 			return err
 		}
 	}
-	earlier := p.release
-	p.unacked, p.bytes, p.release = nil, 0, p.lease("", p.at)
-	earlier()
+	p.unacked, p.bytes = nil, 0
+	p.hold.MoveTo(p.at)
 	return nil
 }

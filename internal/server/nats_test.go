@@ -106,6 +106,35 @@ func TestOutsidersCannotWrite(t *testing.T) {
 	table.Sound(4)
 }
 
+func TestJSONFeedAnnouncesAGap(t *testing.T) {
+	s := testkit.Start(t)
+	table := pairs(s, "a.t", `"buckets": 1`)
+	conn, _, _ := outsider(t, s)
+	live, err := conn.SubscribeSync("frazil.changes.a.t")
+	require.NoError(t, err)
+	require.NoError(t, conn.Flush())
+	next := func() string {
+		msg, err := live.NextMsgWithContext(t.Context())
+		require.NoError(t, err)
+		return string(msg.Data)
+	}
+	table.Set("frazil.changelog.json", "true")
+	table.Put(ids(1, 1, 0))
+	require.Contains(t, next(), `"op":"c"`)
+	table.Set("frazil.changelog.json", "false")
+	s.Restart()
+	table.Put(ids(1, 1, 1))
+	table.Commit(ids(1, 1, 2))
+	require.NoError(t, logOf(t, s, table).Purge(t.Context(), jetstream.WithPurgeKeep(1)))
+	conn, _, _ = outsider(t, s)
+	live, err = conn.SubscribeSync("frazil.changes.a.t")
+	require.NoError(t, err)
+	require.NoError(t, conn.Flush())
+	table.Set("frazil.changelog.json", "true")
+	require.Contains(t, next(), `"op":"gap"`)
+	require.Contains(t, next(), `"after":{"id":1,"v":2}`)
+}
+
 type feedEvent struct {
 	Op            string
 	Before, After json.RawMessage

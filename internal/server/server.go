@@ -144,6 +144,7 @@ func (s *Server) openParts(ctx context.Context, config Config) (p table.Parts, e
 	if err := warehouse.MakeDir(logs); err != nil {
 		return p, err
 	}
+	p.Disk = budget.Disk(logs)
 	nats, err := broker.Start(logs, config.NATSListen, config.Logger)
 	if err != nil {
 		return p, err

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/frazildb/frazil/client"
+	"github.com/frazildb/frazil/internal/events"
 	"github.com/frazildb/frazil/internal/server"
 	"github.com/frazildb/frazil/internal/testkit"
 )
@@ -219,6 +220,8 @@ func TestLogsAreTrimmedButNeverPastTheLake(t *testing.T) {
 	s := testkit.Start(t, func(c *server.Config) { c.LogDisk = 200 << 10 })
 	long, short := pairs(s, "a.long"), pairs(s, "a.short")
 	short.Commit(ids(1, 10, 0))
+	short.Commit(ids(1, 1, 1))
+	last := short.Events(client.Earliest)[10].Cursor
 	cursor := long.Put(ids(1, 1, 0))
 	for v := range 30 {
 		// One key, so the other buckets stay idle, and must not hold the log back.
@@ -227,6 +230,7 @@ func TestLogsAreTrimmedButNeverPastTheLake(t *testing.T) {
 	short.Set("frazil.changelog.retention", "1s")
 	short.Set("frazil.commit-interval", "20ms")
 	eventually(t, "old messages go", func() bool { return short.Info().Changelog.Messages == 4 })
+	require.Empty(t, short.Events(last), "a consumer that has read everything can resume")
 	require.Len(t, long.Events(cursor), 30*400, "the lake does not hold these yet")
 
 	long.Set("frazil.commit-interval", "20ms")
@@ -239,6 +243,69 @@ func TestLogsAreTrimmedButNeverPastTheLake(t *testing.T) {
 	require.JSONEq(t, ids(1, 1, 60), s.Do("GET", long.Path+"/row?key=1", "").Body)
 	long.Sound(1)
 	require.Len(t, short.Events(client.Snapshot), 10)
-	short.Put(ids(1, 11, 1))
+	short.Put(ids(1, 11, 2))
 	short.Sound(11)
+}
+
+// A slowSink waits, at the snapshot's row and at the first change, until a bystander's log has been trimmed.
+type slowSink struct {
+	events int
+	wait   func()
+}
+
+func (s *slowSink) Idle() error { return nil }
+
+func (s *slowSink) Event(*events.Event) error {
+	if s.events++; s.events <= 2 {
+		s.wait()
+	}
+	return nil
+}
+
+func TestLogIsKeptForASnapshotRead(t *testing.T) {
+	s := testkit.Start(t)
+	table, bystander := pairs(s, "a.t", `"buckets": 1`), pairs(s, "a.u", `"buckets": 1`)
+	table.Commit(ids(1, 1, 0))
+	running, err := s.Tables.Table([]string{"a", "t"})
+	require.NoError(t, err)
+	changes, err := running.Changes(t.Context(), client.Snapshot, events.Options{})
+	require.NoError(t, err)
+	for v := range 5 {
+		table.Commit(ids(1, 1, 1+v))
+	}
+	bystander.Set("frazil.changelog.retention", "1s")
+	sink := &slowSink{}
+	sink.wait = func() {
+		table.Set("frazil.changelog.retention", "1s")
+		bystander.Commit(ids(1, 1, -sink.events))
+		bystander.Commit(ids(1, 1, sink.events))
+		eventually(t, "trimming runs", func() bool { return bystander.Info().Changelog.Messages == 1 })
+	}
+	require.NoError(t, changes.Read(t.Context(), sink))
+	require.Equal(t, 6, sink.events)
+	eventually(t, "the hold ends", func() bool { return table.Info().Changelog.Messages == 1 })
+}
+
+func TestKeptFilesAreNotSweptByANewTable(t *testing.T) {
+	s := testkit.Start(t)
+	table := pairs(s, "a.t")
+	table.Commit(ids(1, 1, 0))
+	location := table.Info().Location
+	require.NoError(t, table.Drop(t.Context(), false))
+	s.Do("POST", "/v1/namespaces/a/tables", fmt.Sprintf(`{"name": "u", "location": %q, "schema": %s, "properties": {"frazil.primary-key": "id"}}`, location, schemaJSON)).
+		Refused(t, 400, "holds files")
+}
+
+func TestFailingCompactionSaysWhyAndSparesOtherPartitions(t *testing.T) {
+	s := testkit.Start(t)
+	table := pairs(s, "a.t", `"buckets": 1`, `"partition_by": ["v"]`)
+	for n := range 8 {
+		table.Commit(ids(n, n, 0) + ids(100+n, 100+n, 1))
+	}
+	files, err := filepath.Glob(filepath.Join(strings.TrimPrefix(table.Info().Location, "file://"), "data", "*.parquet"))
+	require.NoError(t, err)
+	require.NoError(t, os.Truncate(files[0], 10))
+	table.Set("frazil.compaction.auto", "true")
+	eventually(t, "the cause is shown", func() bool { return strings.Contains(table.Info().Error, files[0]+" is damaged") })
+	require.EqualValues(t, 8+1, table.Info().Statistics.DataFiles)
 }

@@ -67,14 +67,19 @@ type Bytes struct {
 func New(ctx context.Context, config Config, table *catalog.Table, manifests lake.Manifests) (*Sweeper, error) {
 	s := &Sweeper{Config: config, wake: make(chan struct{}, 1), ledger: ledger{held: make(map[string]*node)}, pins: make(map[string]int)}
 	s.Committed(table, manifests)
-	for _, folder := range []string{"/data", "/metadata"} {
-		found, err := s.Store.List(ctx, table.Location+folder)
-		if err != nil {
-			return nil, err
-		}
-		s.found = append(s.found, found...)
+	var err error
+	s.found, err = List(ctx, s.Store, table.Location)
+	return s, err
+}
+
+// List gives the files at a table's location that a sweeper would consider.
+func List(ctx context.Context, store warehouse.Store, location string) ([]warehouse.Listed, error) {
+	data, err := store.List(ctx, location+"/data")
+	if err != nil {
+		return nil, err
 	}
-	return s, nil
+	metadata, err := store.List(ctx, location+"/metadata")
+	return append(data, metadata...), err
 }
 
 // Committed tells the sweeper of a new snapshot.

@@ -49,7 +49,7 @@ func (t *Table) Check(ctx context.Context) (api.Check, error) {
 		var unread error
 		err := r.committer.FlushThen(r.ctx, func(status *commit.Status) {
 			if at = status; at.Table.Metadata.CurrentSnapshot() != nil {
-				release = r.lease(at.Table.Metadata.CurrentSnapshot().ManifestList, 0)
+				release = r.sweeper.Pin(at.Table.Metadata.CurrentSnapshot().ManifestList)
 			}
 			for _, w := range r.writers {
 				unread = cmp.Or(unread, w.Scan(hot.addAt))
@@ -119,6 +119,7 @@ var errOvertaken = errors.New("the log was trimmed while it was read")
 // digestLog follows the log's chain up to the lake's offsets, adding each after-image and removing each before-image.
 // The result means something only if the log is whole: if it starts from the empty table.
 func (r *run) digestLog(ctx context.Context, log *catalog.Log) (d digest, whole bool, _ error) {
+	defer r.holdLog(0)()
 	state, err := r.log.State(ctx)
 	if err != nil {
 		return d, false, err

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -71,7 +72,7 @@ func (r *run) describe(ctx context.Context, d *api.Table) error {
 	}
 	d.Changelog.Messages, d.Changelog.Bytes, d.Changelog.Since = log.Msgs, log.Bytes, log.FirstTime.UTC()
 	d.Changelog.Whole = log.FirstSeq <= 1
-	return errCommit(status.Err)
+	return cmp.Or(r.table.registry.admitToDisk(), errCommit(status.Err), r.upkeep.Load().err)
 }
 
 // skew warns when one bucket holds twice its share of rows, or nearly all of them.

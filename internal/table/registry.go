@@ -23,6 +23,7 @@ import (
 	"github.com/frazildb/frazil/internal/feed"
 	"github.com/frazildb/frazil/internal/ident"
 	"github.com/frazildb/frazil/internal/journal"
+	"github.com/frazildb/frazil/internal/sweep"
 	"github.com/frazildb/frazil/internal/warehouse"
 )
 
@@ -41,6 +42,7 @@ type Parts struct {
 	NATSURL   string
 	Hot       *hottier.Store
 	Writes    *budget.Pool
+	Disk      budget.Disk
 	LogDisk   int64 // for all logs together
 	Limits    Limits
 	Logger    *slog.Logger
@@ -142,9 +144,21 @@ func (r *Registry) Create(ctx context.Context, name ident.Name, p catalog.Propos
 		if err != nil {
 			return nil, err
 		}
+		if err := r.checkEmpty(ctx, metadata.Location()); err != nil {
+			return nil, err
+		}
 		log = catalog.NewLog(settings.Buckets)
 	}
 	return r.create(ctx, name, metadata, log)
+}
+
+// checkEmpty refuses a location with files, such as a dropped table's, which a streaming table would sweep away.
+func (r *Registry) checkEmpty(ctx context.Context, location string) error {
+	found, err := sweep.List(ctx, r.Warehouse, location)
+	if err == nil && len(found) > 0 {
+		return fault.Invalid.New("the location %s holds files, and a streaming table deletes those that it does not name: choose an empty one", location)
+	}
+	return err
 }
 
 func (r *Registry) create(ctx context.Context, name ident.Name, metadata icetable.Metadata, log *catalog.Log) (*catalog.Table, error) {

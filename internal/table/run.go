@@ -40,7 +40,7 @@ type run struct {
 
 	compacting sync.Mutex
 	reconsider chan struct{} // signalled when the properties have changed
-	behind     atomic.Bool   // compaction has fallen so far behind that writers must wait
+	upkeep     atomic.Pointer[upkeepState]
 
 	users   sync.RWMutex // shared by those who use the writers, and taken to close them
 	barrier sync.RWMutex // shared by writes, and taken to hold the table still
@@ -49,6 +49,7 @@ type run struct {
 // open recovers the table.
 func (t *Table) open(ctx context.Context) (_ *run, err error) {
 	r := &run{table: t, dirty: make(chan struct{}, 1), reconsider: make(chan struct{}, 1)}
+	r.upkeep.Store(&upkeepState{})
 	r.ctx, r.fail = context.WithCancelCause(ctx)
 	defer func() {
 		if err != nil {
@@ -71,7 +72,6 @@ func (t *Table) open(ctx context.Context) (_ *run, err error) {
 	if r.lake, err = lake.NewTable(t.registry.Warehouse, current.Location, current.Metadata, r.schema); err != nil {
 		return nil, err
 	}
-	r.events = &events.Source{Schema: r.schema, Log: r.log.Log, Lake: r.lake, Load: t.load, Lease: r.lease}
 	head, err := r.lake.ReadManifests(ctx, current.Metadata.CurrentSnapshot())
 	if err != nil {
 		return nil, err
@@ -81,6 +81,7 @@ func (t *Table) open(ctx context.Context) (_ *run, err error) {
 	if r.sweeper, err = sweep.New(ctx, sweeping, current, head); err != nil {
 		return nil, err
 	}
+	r.events = &events.Source{Schema: r.schema, Log: r.log.Log, Lake: r.lake, Load: t.load, PinFiles: r.sweeper.Pin, HoldLog: r.holdLog}
 	if err := r.openWriters(current.Log, head); err != nil {
 		return nil, err
 	}
@@ -152,18 +153,6 @@ func (r *run) urgent() bool {
 	return registry.Writes.Tight() || registry.hurried.Load() || slices.ContainsFunc(r.writers, func(w *writer.Writer) bool { return w.Hot.Full() })
 }
 
-// lease keeps a snapshot's files, and the log after a sequence, until the returned function is called.
-func (r *run) lease(manifestList string, after uint64) (release func()) {
-	if manifestList == "" {
-		return r.holdLog(after)
-	}
-	unpin, unhold := r.sweeper.Pin(manifestList), r.holdLog(after)
-	return func() {
-		unpin()
-		unhold()
-	}
-}
-
 // serve commits, feeds and keeps the table up until the run fails or the table stops, and returns why.
 func (r *run) serve() error {
 	var background sync.WaitGroup
@@ -199,9 +188,11 @@ func (r *run) watchSettings() {
 }
 
 func (r *run) publish(ctx context.Context) {
-	t := r.table
+	t, hold := r.table, r.events.NewHold()
+	hold.MoveTo(0)
+	defer hold.Release()
 	for {
-		err := feed.Run(ctx, t.registry.Journal.JetStream().Conn(), t.record.Name, t.record.UUID, r.events)
+		err := feed.Run(ctx, t.registry.Journal.JetStream().Conn(), t.record.Name, t.record.UUID, r.events, hold)
 		if ctx.Err() != nil {
 			return
 		}

@@ -1,7 +1,6 @@
 package table
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/frazildb/frazil/changelog"
 	"github.com/frazildb/frazil/writer"
 )
 
@@ -18,8 +18,12 @@ const trimEvery = 500 * time.Millisecond
 
 // logState is what trimming knows of a run's log.
 type logState struct {
-	stale atomic.Bool           // the log has changed since known was read
-	known jetstream.StreamState // used only by the trimming goroutine
+	stale   atomic.Bool // the log has changed since known was read
+	marking atomic.Bool
+
+	// Of the trimming goroutine.
+	known    jetstream.StreamState
+	lastRows uint64 // the newest message with rows, or 0 if it has not been looked for since known was read
 
 	mu    sync.Mutex
 	holds map[*uint64]struct{} // each is a sequence after which someone has yet to read
@@ -95,6 +99,7 @@ func (r *run) refreshLog() (ok bool) {
 	l := &r.logState
 	if l.stale.Swap(false) {
 		var err error
+		l.lastRows = 0
 		if l.known, err = r.log.State(r.ctx); err != nil {
 			l.stale.Store(true)
 			return false
@@ -115,10 +120,9 @@ func (r *run) trim(level uint64, desperate bool) (err error) {
 	}
 	// A little slack saves a purge at every tick.
 	if time.Since(l.known.FirstTime) > retention+retention/50 {
-		if keepFrom, err = r.log.Before(r.ctx, time.Now().Add(-retention)); err != nil {
+		if keepFrom, err = r.firstToRetain(retention); err != nil {
 			return err
 		}
-		keepFrom++
 	}
 	if l.known.Bytes > level {
 		excess := float64(l.known.Bytes-level) / float64(l.known.Bytes)
@@ -130,30 +134,61 @@ func (r *run) trim(level uint64, desperate bool) (err error) {
 	}
 	// Each bucket keeps the message at its offset, since an emptied subject would open the fence.
 	status, wanted := r.committer.Status(), keepFrom
+	var idle []int
 	for bucket, state := range status.Table.Log.Buckets {
-		if keepFrom = min(keepFrom, state.Offset); state.Offset < wanted && status.Err == nil {
-			err = cmp.Or(err, r.mark(bucket, state.Offset))
+		if keepFrom = min(keepFrom, state.Offset); state.Offset < wanted && r.writers[bucket].Tail() == state.Offset {
+			idle = append(idle, bucket)
 		}
 	}
-	if err != nil || keepFrom <= l.known.FirstSeq {
-		return err
+	if len(idle) > 0 && r.table.registry.Disk.HasRoom() && l.marking.CompareAndSwap(false, true) {
+		go r.mark(idle) // one stuck log must not keep the others from being trimmed
+	}
+	if keepFrom <= l.known.FirstSeq {
+		return nil
 	}
 	defer l.stale.Store(true)
 	return r.log.Trim(r.ctx, keepFrom)
 }
 
-// mark appends a control record to a bucket that has been idle since its offset, so that the next commit moves it on.
-func (r *run) mark(bucket int, offset uint64) error {
-	if r.writers[bucket].Tail() != offset || !r.enter() {
-		return nil
+// firstToRetain spares the newest message with rows, however old, so that a consumer that has read all can resume.
+func (r *run) firstToRetain(retention time.Duration) (_ uint64, err error) {
+	l := &r.logState
+	if l.lastRows == 0 {
+		if l.lastRows, err = r.lastWithRows(); err != nil {
+			return 0, err
+		}
+	}
+	if l.lastRows <= l.known.FirstSeq {
+		return l.known.FirstSeq, nil
+	}
+	old, err := r.log.Before(r.ctx, time.Now().Add(-retention))
+	return min(old+1, l.lastRows), err
+}
+
+// lastWithRows looks back over as many control records as several restarts leave, and no further.
+func (r *run) lastWithRows() (uint64, error) {
+	state := r.logState.known
+	sequence := state.LastSeq
+	for left := 100 + 10*r.schema.Buckets; sequence > state.FirstSeq && left > 0; sequence, left = sequence-1, left-1 {
+		if m, err := r.log.After(r.ctx, 0, changelog.All, sequence-1); err != nil || len(m.Body) > 0 {
+			return sequence, err
+		}
+	}
+	return sequence, nil
+}
+
+// mark appends a control record to buckets that have been idle since their offsets, so that the next commit moves those on.
+func (r *run) mark(buckets []int) {
+	defer r.logState.marking.Store(false)
+	if !r.enter() {
+		return
 	}
 	defer r.leave()
-	if !r.barrier.TryRLock() {
-		return nil
-	}
+	r.barrier.RLock()
 	defer r.barrier.RUnlock()
-	request := &writer.Request{Batch: &writer.Batch{}, Lease: r.table.registry.Writes.Lease()}
-	r.writers[bucket].Submit(request)
-	_, err := request.Wait()
-	return err
+	for _, bucket := range buckets {
+		request := &writer.Request{Batch: &writer.Batch{}, Lease: r.table.registry.Writes.Lease()}
+		r.writers[bucket].Submit(request)
+		_, _ = request.Wait() // a failed append ends the run, which reports it
+	}
 }

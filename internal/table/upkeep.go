@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -21,20 +22,19 @@ const (
 	hurryFiles, behindFiles = 32, 256
 )
 
+// upkeepState is how a run's compaction stands. It is never changed.
+type upkeepState struct {
+	behind bool // writers must wait
+	err    error
+}
+
 // keepUp compacts after each commit that makes it worthwhile, until the run ends.
 func (r *run) keepUp() {
-	for failing := false; r.ctx.Err() == nil; {
+	for r.ctx.Err() == nil {
 		status := r.committer.Status()
-		choose := compact.Choose
-		if !r.table.settings.Load().AutoCompact {
-			choose = func([]compact.File) []compact.Span { return nil }
-		}
-		took, hurry, err := r.compact(r.ctx, choose, batchTime)
+		took, hurry, err := r.compactSome()
 		switch {
-		case err != nil && r.ctx.Err() == nil:
-			if !failing && !errors.Is(err, commit.ErrBehind) {
-				r.table.logger.Error("compaction failed, and will be tried again", "error", err)
-			}
+		case err != nil:
 			r.sleep(5 * time.Second)
 		case took == 0:
 			select {
@@ -45,8 +45,39 @@ func (r *run) keepUp() {
 		case !hurry:
 			r.sleep(restFactor * took)
 		}
-		failing = err != nil
 	}
+}
+
+// compactSome commits one batch of the rewrites that are due. took is 0 if there were none.
+func (r *run) compactSome() (took time.Duration, hurry bool, err error) {
+	r.compacting.Lock()
+	defer r.compacting.Unlock()
+	var rewrites []*lake.Rewrite
+	most := 0 // of any partition's files that wait to be merged
+	if r.table.settings.Load().AutoCompact {
+		rewrites = r.committer.Plan(func(files []compact.File) []compact.Span {
+			spans, due := compact.Choose(files), 0
+			for _, span := range spans {
+				due += span.End - span.Start
+			}
+			most = max(most, due)
+			return spans
+		})
+	}
+	before := r.upkeep.Load()
+	r.upkeep.Store(&upkeepState{behind: most >= behindFiles, err: before.err})
+	if _, took, err = r.rewriteBatch(r.ctx, rewrites); err != nil && before.err == nil && r.ctx.Err() == nil {
+		r.table.logger.Error("compaction failed, and will be tried again", "error", err)
+	}
+	r.upkeep.Store(&upkeepState{behind: most >= behindFiles, err: errCompaction(err)})
+	return took, most >= hurryFiles, err
+}
+
+func errCompaction(cause error) error {
+	if cause == nil || errors.Is(cause, fault.Damaged) {
+		return cause
+	}
+	return fault.Unavailable.New("compaction fails: %s", cause.Error())
 }
 
 func (r *run) sleep(d time.Duration) {
@@ -56,49 +87,31 @@ func (r *run) sleep(d time.Duration) {
 	}
 }
 
-// compact rewrites what choose asks for, starting no rewrite after limit, and commits the result as one snapshot.
-// It gives how long the rewriting took, which is 0 if there was nothing to do.
-func (r *run) compact(ctx context.Context, choose func([]compact.File) []compact.Span, limit time.Duration) (took time.Duration, hurry bool, _ error) {
-	r.compacting.Lock()
-	defer r.compacting.Unlock()
-	behind := false
-	rewrites := r.committer.Plan(func(files []compact.File) []compact.Span {
-		spans, due := choose(files), 0
-		for _, span := range spans {
-			due += span.End - span.Start
-		}
-		hurry, behind = hurry || due >= hurryFiles, behind || (due >= behindFiles && limit == batchTime)
-		return spans
-	})
-	if r.behind.Store(behind); len(rewrites) == 0 {
-		return 0, false, nil
+// rewriteBatch does rewrites for about batchTime, commits those that worked as one snapshot, and gives the rest.
+func (r *run) rewriteBatch(ctx context.Context, rewrites []*lake.Rewrite) (rest []*lake.Rewrite, took time.Duration, failed error) {
+	if len(rewrites) == 0 {
+		return nil, 0, nil
 	}
 	select {
 	case r.table.registry.rewriting <- struct{}{}:
 	case <-ctx.Done():
-		return 0, false, ctx.Err()
+		return nil, 0, ctx.Err()
 	}
-	began, attempt := time.Now(), r.lake.Attempt()
-	done, err := rewriteAll(ctx, attempt, rewrites, began.Add(limit))
-	<-r.table.registry.rewriting
-	took = max(time.Since(began), 1)
-	if err != nil {
-		attempt.Abandon(ctx)
-		return took, false, err
-	}
-	if err = r.committer.Replace(r.ctx, done); errors.Is(err, commit.ErrBehind) || errors.Is(err, catalog.ErrUnwritten) {
-		attempt.Abandon(ctx)
-	}
-	return took, hurry, err
-}
-
-func rewriteAll(ctx context.Context, files *lake.Table, rewrites []*lake.Rewrite, deadline time.Time) (done []*lake.Rewrite, _ error) {
-	for i, rewrite := range rewrites {
-		if err := files.Rewrite(ctx, rewrite); err != nil || time.Now().After(deadline) {
-			return rewrites[:i+1], err
+	began, files := time.Now(), r.lake.Attempt()
+	var done []*lake.Rewrite
+	for rest = rewrites; len(rest) > 0 && took < batchTime; rest, took = rest[1:], max(time.Since(began), 1) {
+		if err := files.Rewrite(ctx, rest[0]); err != nil {
+			failed = cmp.Or(failed, err) // the warehouse has removed what it wrote
+		} else {
+			done = append(done, rest[0])
 		}
 	}
-	return rewrites, nil
+	<-r.table.registry.rewriting
+	err := r.committer.Replace(r.ctx, done)
+	if errors.Is(err, commit.ErrBehind) || errors.Is(err, catalog.ErrUnwritten) {
+		files.Abandon(ctx)
+	}
+	return rest, took, cmp.Or(failed, err)
 }
 
 // Compact flushes, and then rewrites the table into the fewest files, none with a deleted row.
@@ -106,14 +119,14 @@ func (t *Table) Compact(ctx context.Context) error {
 	if err := t.Flush(ctx); err != nil {
 		return err
 	}
-	return t.use(ctx, func(r *run) error {
+	return t.use(ctx, func(r *run) (err error) {
 		ctx, done := r.bound(ctx)
 		defer done()
-		if _, _, err := r.compact(ctx, compact.All, 1000*time.Hour); errors.Is(err, fault.Damaged) {
-			return err
-		} else if err != nil {
-			return fault.Unavailable.New("compaction failed: %s", err.Error())
+		r.compacting.Lock()
+		defer r.compacting.Unlock()
+		for rewrites := r.committer.Plan(compact.All); len(rewrites) > 0 && err == nil; {
+			rewrites, _, err = r.rewriteBatch(ctx, rewrites)
 		}
-		return errCommit(r.committer.Status().Err)
+		return cmp.Or(errCompaction(err), errCommit(r.committer.Status().Err))
 	})
 }

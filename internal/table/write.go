@@ -102,7 +102,12 @@ func (r *run) admit(id *journal.Request) error {
 	if err := r.committer.Status().Err; err != nil && r.table.registry.Writes.Tight() {
 		return fault.Busy.New("nothing was applied, because commits are failing and the write buffers are full: %s", err.Error())
 	}
-	if r.behind.Load() {
+	if err := r.table.registry.admitToDisk(); err != nil {
+		return fmt.Errorf("nothing was applied, because %w", err)
+	}
+	if upkeep := r.upkeep.Load(); upkeep.behind && upkeep.err != nil {
+		return fault.Busy.New("nothing was applied, because small files are piling up: %s", upkeep.err.Error())
+	} else if upkeep.behind {
 		return fault.Busy.New("nothing was applied, because compaction is catching up with the table's small files")
 	}
 	if id == nil {
@@ -119,6 +124,9 @@ func (r *run) admit(id *journal.Request) error {
 	}
 	return nil
 }
+
+// admitToDisk makes sure of room for all rows in flight: twice in the log, and once in the lake.
+func (r *Registry) admitToDisk() error { return r.Disk.Admit(3 * r.Writes.Used()) }
 
 // submit waits for every bucket even if the client has gone, so that a retry finds this attempt's progress.
 func (r *run) submit(split *splitter, id *journal.Request) (sequences []uint64, err error) {
