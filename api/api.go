@@ -40,6 +40,7 @@ type TableDefinition struct {
 const (
 	StateRecovering = "recovering"
 	StateRunning    = "running"
+	StatePaused     = "paused"
 	StateStopped    = "stopped"
 )
 

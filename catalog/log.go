@@ -60,6 +60,15 @@ func (c *Catalog) Claim(ctx context.Context, table Record) (*Table, error) {
 	})
 }
 
+// SetPaused records whether a streaming table is paused.
+func (c *Catalog) SetPaused(ctx context.Context, table Record, paused bool) error {
+	_, err := c.changeLog(ctx, table, func(t *Table) (*Table, error) {
+		t.Paused = paused
+		return c.save(t)
+	})
+	return err
+}
+
 // RestartLog ties a table to a new, empty log.
 func (c *Catalog) RestartLog(ctx context.Context, table Record) error {
 	_, err := c.changeLog(ctx, table, func(t *Table) (*Table, error) {

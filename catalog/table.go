@@ -22,7 +22,8 @@ type Record struct {
 	UUID             uuid.UUID  `json:"uuid"`
 	Location         string     `json:"location"`
 	MetadataLocation string     `json:"metadata-location"`
-	Version          int        `json:"version"`       // counts the table's metadata files
+	Version          int        `json:"version"` // counts the table's metadata files
+	Paused           bool       `json:"paused,omitempty"`
 	Log              *Log       `json:"log,omitempty"` // nil for a plain table
 }
 

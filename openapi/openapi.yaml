@@ -258,6 +258,24 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/Check"}
         default: {$ref: "#/components/responses/Error"}
+  /api/v1/tables/{table}/pause:
+    parameters: [{$ref: "#/components/parameters/Table"}]
+    post:
+      operationId: pauseTable
+      tags: [tables]
+      summary: Flush, and then refuse writes and stop compaction and expiry until the table is resumed
+      responses:
+        "200": {$ref: "#/components/responses/Table"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/tables/{table}/resume:
+    parameters: [{$ref: "#/components/parameters/Table"}]
+    post:
+      operationId: resumeTable
+      tags: [tables]
+      summary: End a pause
+      responses:
+        "200": {$ref: "#/components/responses/Table"}
+        default: {$ref: "#/components/responses/Error"}
   /api/v1/tables/{table}/reset-log:
     parameters: [{$ref: "#/components/parameters/Table"}]
     post:
@@ -472,7 +490,7 @@ components:
           properties:
             uuid: {type: string}
             location: {type: string}
-            state: {type: string, enum: [recovering, running, stopped]}
+            state: {type: string, enum: [recovering, running, paused, stopped]}
             error: {type: string, description: Why it is stopped or what keeps its writes or commits or compaction from succeeding.}
             warnings: {type: array, items: {type: string}}
             changelog: {$ref: "#/components/schemas/Changelog"}

@@ -1,6 +1,7 @@
 package restapi
 
 import (
+	"context"
 	"net/http"
 	"net/url"
 
@@ -27,15 +28,19 @@ func (s *service) tableRoutes() []route {
 		{http.MethodGet, one + "/row", s.on(getRow), []string{"key"}},
 		{http.MethodPost, one + "/lookup", s.on(s.lookup), none},
 		{http.MethodGet, one + "/changes", s.on(s.changes), []string{"from", "follow", "buckets"}},
-		{http.MethodPost, one + "/flush", s.on(flushTable), none},
-		{http.MethodPost, one + "/compact", s.on(compactTable), none},
+		{http.MethodPost, one + "/flush", s.on(thenStatistics((*table.Table).Flush)), none},
+		{http.MethodPost, one + "/compact", s.on(thenStatistics((*table.Table).Compact)), none},
 		{http.MethodGet, one + "/check", s.on(checkTable), none},
-		{http.MethodPost, one + "/reset-log", s.on(resetLog), none},
+		{http.MethodPost, one + "/pause", s.on(thenDescribe((*table.Table).Pause)), none},
+		{http.MethodPost, one + "/resume", s.on(thenDescribe((*table.Table).Resume)), none},
+		{http.MethodPost, one + "/reset-log", s.on(thenDescribe((*table.Table).ResetLog)), none},
 	}
 }
 
+type tableHandler func(http.ResponseWriter, *http.Request, *table.Table) error
+
 // on gives a handler the streaming table that the path names.
-func (s *service) on(handle func(http.ResponseWriter, *http.Request, *table.Table) error) handler {
+func (s *service) on(handle tableHandler) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		text, err := url.PathUnescape(chi.URLParam(r, "table"))
 		if err != nil {
@@ -113,20 +118,6 @@ func listPartitions(w http.ResponseWriter, r *http.Request, t *table.Table) erro
 	return reply(w, http.StatusOK, map[string]any{"partitions": partitions})
 }
 
-func flushTable(w http.ResponseWriter, r *http.Request, t *table.Table) error {
-	if err := t.Flush(r.Context()); err != nil {
-		return err
-	}
-	return reply(w, http.StatusOK, t.Describe(r.Context()).Statistics)
-}
-
-func compactTable(w http.ResponseWriter, r *http.Request, t *table.Table) error {
-	if err := t.Compact(r.Context()); err != nil {
-		return err
-	}
-	return reply(w, http.StatusOK, t.Describe(r.Context()).Statistics)
-}
-
 func checkTable(w http.ResponseWriter, r *http.Request, t *table.Table) error {
 	result, err := t.Check(r.Context())
 	if err != nil {
@@ -135,9 +126,21 @@ func checkTable(w http.ResponseWriter, r *http.Request, t *table.Table) error {
 	return reply(w, http.StatusOK, result)
 }
 
-func resetLog(w http.ResponseWriter, r *http.Request, t *table.Table) error {
-	if err := t.ResetLog(r.Context()); err != nil {
-		return err
+// thenDescribe acts on a table, and answers with its description.
+func thenDescribe(act func(*table.Table, context.Context) error) tableHandler {
+	return then(act, func(d api.Table) any { return d })
+}
+
+// thenStatistics acts on a table, and answers with its latest snapshot's statistics.
+func thenStatistics(act func(*table.Table, context.Context) error) tableHandler {
+	return then(act, func(d api.Table) any { return d.Statistics })
+}
+
+func then(act func(*table.Table, context.Context) error, part func(api.Table) any) tableHandler {
+	return func(w http.ResponseWriter, r *http.Request, t *table.Table) error {
+		if err := act(t, r.Context()); err != nil {
+			return err
+		}
+		return reply(w, http.StatusOK, part(t.Describe(r.Context())))
 	}
-	return describeTable(w, r, t)
 }

@@ -309,3 +309,26 @@ func TestFailingCompactionSaysWhyAndSparesOtherPartitions(t *testing.T) {
 	eventually(t, "the cause is shown", func() bool { return strings.Contains(table.Info().Error, files[0]+" is damaged") })
 	require.EqualValues(t, 8+1, table.Info().Statistics.DataFiles)
 }
+
+func TestPause(t *testing.T) {
+	s := testkit.Start(t)
+	table := pairs(s, "a.t", `"buckets": 1`)
+	for n := range 8 {
+		table.Commit(ids(n, n, 0))
+	}
+	table.Put(ids(8, 8, 0))
+	s.Do("POST", table.Path+"/pause", "").Want(t, 200)
+	paused := table.Info().Statistics
+	require.EqualValues(t, 9, paused.Rows)
+	table.Set("frazil.compaction.auto", "true")
+	s.Restart()
+	table.Post("", ids(9, 9, 0)).Refused(t, 503, "paused")
+	s.Do("POST", table.Path+"/compact", "").Refused(t, 503, "paused")
+	table.Sound(9)
+	require.Equal(t, []any{"paused", paused.SnapshotID}, []any{table.Info().State, table.Info().Statistics.SnapshotID})
+
+	s.Do("POST", table.Path+"/resume", "").Want(t, 200)
+	eventually(t, "upkeep resumes", func() bool { return table.Info().Statistics.DataFiles == 1 })
+	table.Put(ids(9, 9, 0))
+	table.Sound(10)
+}

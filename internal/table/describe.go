@@ -30,7 +30,8 @@ func (t *Table) Describe(ctx context.Context) api.Table {
 	case state.err != nil:
 		d.State, err = api.StateStopped, state.err
 	case state.run != nil && err == nil:
-		d.State, err = api.StateRunning, state.run.describe(ctx, &d)
+		d.State = api.StateRunning
+		err = state.run.describe(ctx, &d)
 	}
 	if err != nil {
 		d.Error = err.Error()
@@ -59,6 +60,9 @@ func (t *Table) describeMetadata(ctx context.Context, d *api.Table) error {
 }
 
 func (r *run) describe(ctx context.Context, d *api.Table) error {
+	if r.paused.Load() {
+		d.State = api.StatePaused
+	}
 	status := r.committer.Status()
 	d.Statistics.CommitSeconds, d.Statistics.CommitIntervalSeconds = status.Took.Seconds(), status.Interval.Seconds()
 	files := r.sweeper.Bytes()

@@ -38,6 +38,8 @@ type run struct {
 	dirty     chan struct{}
 	logState  logState
 
+	pausing    sync.Mutex // keeps paused in step with the catalog
+	paused     atomic.Bool
 	compacting sync.Mutex
 	reconsider chan struct{} // signalled when the properties have changed
 	upkeep     atomic.Pointer[upkeepState]
@@ -66,6 +68,7 @@ func (t *Table) open(ctx context.Context) (_ *run, err error) {
 	if err != nil {
 		return nil, err
 	}
+	r.paused.Store(current.Paused)
 	if _, r.schema, err = definition.Compile(current.Metadata); err != nil {
 		return nil, err
 	}

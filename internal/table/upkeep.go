@@ -54,7 +54,7 @@ func (r *run) compactSome() (took time.Duration, hurry bool, err error) {
 	defer r.compacting.Unlock()
 	var rewrites []*lake.Rewrite
 	most := 0 // of any partition's files that wait to be merged
-	if r.table.settings.Load().AutoCompact {
+	if r.table.settings.Load().AutoCompact && !r.paused.Load() {
 		rewrites = r.committer.Plan(func(files []compact.File) []compact.Span {
 			spans, due := compact.Choose(files), 0
 			for _, span := range spans {
@@ -124,6 +124,9 @@ func (t *Table) Compact(ctx context.Context) error {
 		defer done()
 		r.compacting.Lock()
 		defer r.compacting.Unlock()
+		if err := r.unlessPaused(); err != nil {
+			return err
+		}
 		for rewrites := r.committer.Plan(compact.All); len(rewrites) > 0 && err == nil; {
 			rewrites, _, err = r.rewriteBatch(ctx, rewrites)
 		}

@@ -76,7 +76,7 @@ func (r *run) apply(ctx context.Context, split *splitter, id *journal.Request, w
 	}
 	sequences, err := r.submit(split, id)
 	if err != nil {
-		return cursor, fmt.Errorf("part of the request may have been applied; send it again with the same Idempotency-Key: %w", r.failure())
+		return cursor, err
 	}
 	cursor.Incarnation = r.log.Incarnation()
 	for bucket, sequence := range sequences {
@@ -132,6 +132,9 @@ func (r *Registry) admitToDisk() error { return r.Disk.Admit(3 * r.Writes.Used()
 func (r *run) submit(split *splitter, id *journal.Request) (sequences []uint64, err error) {
 	r.barrier.RLock()
 	defer r.barrier.RUnlock()
+	if err := r.unlessPaused(); err != nil {
+		return nil, err
+	}
 	requests := make([]*writer.Request, len(r.writers))
 	for bucket := range split.batches {
 		if batch := &split.batches[bucket]; batch.Len() > 0 {
@@ -147,7 +150,10 @@ func (r *run) submit(split *splitter, id *journal.Request) (sequences []uint64, 
 			err = errors.Join(err, failed)
 		}
 	}
-	return sequences, err
+	if err != nil {
+		return nil, fmt.Errorf("part of the request may have been applied; send it again with the same Idempotency-Key: %w", r.failure())
+	}
+	return sequences, nil
 }
 
 // A splitter sorts a request's rows into a batch for each bucket, and leases their memory.
