@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"slices"
+	"sync"
 	"time"
 
 	icetable "github.com/apache/iceberg-go/table"
@@ -89,12 +90,12 @@ type successor struct {
 	// Once its files are written.
 	snapshot  *icetable.Snapshot
 	manifests lake.Manifests
-	fresh     int                // how many of manifests are new
-	covers    map[string][]cover // by data file path
+	fresh     int              // how many of manifests are new
+	covers    map[string]cover // by data file path
 }
 
 func newSuccessor(operation icetable.Operation) *successor {
-	return &successor{operation: operation, removed: make(map[*lake.File]bool), covers: make(map[string][]cover)}
+	return &successor{operation: operation, removed: make(map[*lake.File]bool), covers: make(map[string]cover)}
 }
 
 // deleteRows has the successor write positions for a data file, in place of some of the deletes that it has.
@@ -125,48 +126,61 @@ func (h *head) write(ctx context.Context, files *lake.Table, metadata icetable.M
 	return err
 }
 
-// writeDeletes writes one Puffin file in format version 3. In version 2, ingest writes one small file for each
-// partition, and upkeep one for each data file.
-func (h *head) writeDeletes(ctx context.Context, files *lake.Table, next *successor) ([]*lake.File, error) {
+// writeDeletes writes the successor's deletions, and notes which file covers each.
+func (h *head) writeDeletes(ctx context.Context, files *lake.Table, next *successor) (written []*lake.File, err error) {
 	if len(next.deletions) == 0 {
 		return nil, nil
 	}
-	groups := make(map[string][]lake.Deletion)
-	for _, d := range next.deletions {
-		key := d.Data.Path
-		if !h.vectors && next.operation != icetable.OpReplace {
-			key = d.Data.Partition
-		}
-		groups[key] = append(groups[key], d)
+	// In format version 2, ingest writes one small file for each partition. Everything else is for one data file.
+	groupOf := func(data *lake.File) string { return data.Path }
+	if !h.vectors && next.operation != icetable.OpReplace {
+		groupOf = func(data *lake.File) string { return data.Partition }
 	}
-	written, keys := make([]*lake.File, len(groups)), slices.Sorted(maps.Keys(groups))
-	var group errgroup.Group
-	group.SetLimit(4 * runtime.GOMAXPROCS(0))
+	var byGroup map[string]*lake.File
 	if h.vectors {
-		group.Go(func() error {
-			vectors, err := files.WriteVectors(ctx, next.deletions)
-			for _, v := range vectors {
-				i, _ := slices.BinarySearch(keys, v.Target)
-				written[i] = v
-			}
-			return err
-		})
+		byGroup, err = writeVectors(ctx, files, next.deletions)
+	} else {
+		byGroup, err = writePositionDeletes(ctx, files, next.deletions, groupOf)
 	}
-	for i := 0; i < len(keys) && !h.vectors; i++ {
-		group.Go(func() (err error) {
-			written[i], err = files.WritePositionDeletes(ctx, groups[keys[i]])
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
+	if err != nil {
 		return nil, err
 	}
-	for i, key := range keys {
-		for _, d := range groups[key] {
-			next.covers[d.Data.Path] = append(next.covers[d.Data.Path], cover{written[i], d.Positions, d.Positions.Cardinality()})
-		}
+	for _, d := range next.deletions {
+		next.covers[d.Data.Path] = cover{byGroup[groupOf(d.Data)], d.Positions, d.Positions.Cardinality()}
+	}
+	for _, group := range slices.Sorted(maps.Keys(byGroup)) {
+		written = append(written, byGroup[group])
 	}
 	return written, nil
+}
+
+func writeVectors(ctx context.Context, files *lake.Table, deletions []lake.Deletion) (map[string]*lake.File, error) {
+	vectors, err := files.WriteVectors(ctx, deletions)
+	byTarget := make(map[string]*lake.File, len(vectors))
+	for _, v := range vectors {
+		byTarget[v.Target] = v
+	}
+	return byTarget, err
+}
+
+func writePositionDeletes(ctx context.Context, files *lake.Table, deletions []lake.Deletion, groupOf func(*lake.File) string) (map[string]*lake.File, error) {
+	groups, written := make(map[string][]lake.Deletion), make(map[string]*lake.File)
+	for _, d := range deletions {
+		groups[groupOf(d.Data)] = append(groups[groupOf(d.Data)], d)
+	}
+	var writing errgroup.Group
+	var mu sync.Mutex
+	writing.SetLimit(4 * runtime.GOMAXPROCS(0))
+	for name, group := range groups {
+		writing.Go(func() error {
+			file, err := files.WritePositionDeletes(ctx, group)
+			mu.Lock()
+			defer mu.Unlock()
+			written[name] = file
+			return err
+		})
+	}
+	return written, writing.Wait()
 }
 
 // advance makes a committed successor the head.
@@ -181,9 +195,9 @@ func (h *head) advance(next *successor) {
 		}
 	}
 	// Every data file that loses a delete file gets another.
-	for path, covers := range next.covers {
+	for path, added := range next.covers {
 		d := h.data[path]
-		d.covers = append(slices.DeleteFunc(d.covers, func(c cover) bool { return next.removed[c.file] }), covers...)
+		d.covers = append(slices.DeleteFunc(d.covers, func(c cover) bool { return next.removed[c.file] }), added)
 	}
 }
 

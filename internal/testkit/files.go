@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"net/http"
+	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -21,6 +22,9 @@ import (
 // iceberg-go's reading of them, and then reads each of those snapshots.
 func Swept(t testing.TB, server, table string) {
 	t.Helper()
+	path := server + "/api/v1/tables/" + url.PathEscape(table)
+	Do(t, http.MethodPost, path+"/pause", "").Want(t, http.StatusOK) // or upkeep could expire a snapshot under the reader
+	defer func() { Do(t, http.MethodPost, path+"/resume", "").Want(t, http.StatusOK) }()
 	var lake *icetable.Table
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
 		var loaded struct {

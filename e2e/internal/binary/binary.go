@@ -5,6 +5,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math/rand/v2"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -60,7 +62,7 @@ func (b Binary) Serve(t testing.TB, flags ...string) *Server {
 
 // Start is Serve for any command that takes the server's flags.
 func (b Binary) Start(t testing.TB, args ...string) *Server {
-	s := &Server{Data: t.TempDir(), URL: "http://127.0.0.1:0", NATSURL: "nats://127.0.0.1:0", binary: b, t: t, args: args}
+	s := &Server{Data: t.TempDir(), URL: "http://" + freeAddress(), NATSURL: "nats://" + freeAddress(), binary: b, t: t, args: args}
 	t.Cleanup(func() {
 		if s.Kill(); t.Failed() {
 			t.Logf("the server's last output:\n%s", s.Output())
@@ -73,15 +75,21 @@ func (b Binary) Start(t testing.TB, args ...string) *Server {
 // Restart starts the stopped server again, and returns once it listens.
 func (s *Server) Restart() {
 	s.t.Helper()
-	s.Launch()
-	addresses := s.Await(`(http://[0-9.:]*\d)\b.*(nats://[0-9.:]*\d)\b.*\n`)
-	if s.URL != addresses[1] {
-		s.URL, s.NATSURL = addresses[1], addresses[2]
+	s.launch()
+	s.Await(regexp.QuoteMeta(s.URL))
+}
+
+// freeAddress picks a port below those that the system deals, so that no other test takes it while a server is down.
+func freeAddress() string {
+	for {
+		address := fmt.Sprint("127.0.0.1:", 10_000+rand.N(20_000))
+		if listener, err := net.Listen("tcp", address); err == nil && listener.Close() == nil {
+			return address
+		}
 	}
 }
 
-// Launch starts the stopped server again, and does not wait for it.
-func (s *Server) Launch() {
+func (s *Server) launch() {
 	s.t.Helper()
 	s.cmd = s.binary.Command(append(slices.Clone(s.args), "--data", s.Data,
 		"--listen", strings.TrimPrefix(s.URL, "http://"), "--nats-listen", strings.TrimPrefix(s.NATSURL, "nats://"))...)
