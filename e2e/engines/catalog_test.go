@@ -71,7 +71,7 @@ func TestSparkManagesStreamingTables(t *testing.T) {
 		e.refused(t, "INSERT INTO shop.users VALUES (3, 'x')", "/api/v1/tables/shop.users/rows")
 		e.refused(t, "ALTER TABLE shop.users SET TBLPROPERTIES ('frazil.primary-key' = 'name')", "frazil.primary-key")
 
-		e.sql(t, "ALTER TABLE shop.users SET TBLPROPERTIES ('frazil.snapshots.keep' = '2', 'team' = 'growth')")
+		e.sql(t, "ALTER TABLE shop.users SET TBLPROPERTIES ('frazil.snapshots.keep' = '2', 'frazil.history.keep' = '0', 'team' = 'growth')")
 		e.sql(t, "ALTER TABLE shop.users CREATE TAG earlier")
 		tagged := tb.rows()
 		for i := range 5 {
