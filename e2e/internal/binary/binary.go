@@ -117,6 +117,9 @@ func (s *Server) Await(pattern string) []string {
 // Output is all that the latest process has printed.
 func (s *Server) Output() string { return s.output.String() }
 
+// Pid is the id of the running process.
+func (s *Server) Pid() int { return s.cmd.Process.Pid }
+
 // Kill ends the process as kill -9 does.
 func (s *Server) Kill() { _ = s.end(syscall.SIGKILL) }
 
