@@ -29,6 +29,7 @@ type TableDefinition struct {
 	Columns       []Column          `json:"columns"`
 	PrimaryKey    []string          `json:"primary_key,omitempty"`
 	PartitionBy   []string          `json:"partition_by,omitempty"`
+	SortBy        []string          `json:"sort_by,omitempty"`
 	Buckets       int               `json:"buckets,omitempty"`
 	BucketKey     string            `json:"bucket_key,omitempty"`
 	Merge         string            `json:"merge,omitempty"`
@@ -82,10 +83,13 @@ type Contents struct {
 // Statistics describes a table's latest snapshot.
 type Statistics struct {
 	Contents
-	SnapshotID   int64     `json:"snapshot_id,omitempty"`
-	SnapshotTime time.Time `json:"snapshot_time,omitzero"`
-	HistoryBytes int64     `json:"history_bytes"` // of metadata, and of files that only older snapshots and tags use
-	GraceBytes   int64     `json:"grace_bytes"`   // of files that nothing uses, and that wait out the grace period
+	SnapshotID     int64     `json:"snapshot_id,omitempty"`
+	SnapshotTime   time.Time `json:"snapshot_time,omitzero"`
+	HistoryBytes   int64     `json:"history_bytes"`    // of metadata, and of files that only older snapshots and tags use
+	GraceBytes     int64     `json:"grace_bytes"`      // of files that nothing uses, and that wait out the grace period
+	HotMemoryBytes int64     `json:"hot_memory_bytes"` // of the table's rows in memory
+	HotDiskBytes   int64     `json:"hot_disk_bytes"`   // of its part of Pebble
+	UnindexedRows  int64     `json:"unindexed_rows"`   // that a rebuild of the hot tier has yet to reach
 	// CommitSeconds is how long the latest commit took, and CommitIntervalSeconds how long after the one before it began.
 	CommitSeconds         float64 `json:"commit_seconds"`
 	CommitIntervalSeconds float64 `json:"commit_interval_seconds"`
@@ -133,7 +137,7 @@ type Check struct {
 	OK       bool     `json:"ok"`
 	LakeRows int64    `json:"lake_rows"`
 	HotRows  *int64   `json:"hot_rows,omitempty"` // absent for an append table
-	LogRows  *int64   `json:"log_rows,omitempty"` // absent if the log does not reach back to the empty table
+	LogRows  *int64   `json:"log_rows,omitempty"` // absent if the log does not reach back to the empty table, or appended rows have expired
 	Problems []string `json:"problems"`
 }
 

@@ -15,16 +15,33 @@ import (
 	"github.com/frazildb/frazil/internal/position"
 )
 
-// An Entry is a key's row and its number. A nil Row means that the key has none.
+// An Entry is a key's row and its number. A nil Row means that the key has none, and an empty one that it is cold.
 type Entry struct {
 	Ref position.Ref
 	Row []byte
+}
+
+// ColdEntry is the entry of a row that must be read from the lake.
+func ColdEntry(ref position.Ref) Entry { return Entry{Ref: ref, Row: []byte{}} }
+
+// Cold reports whether only the lake has the row.
+func (e Entry) Cold() bool { return e.Row != nil && len(e.Row) == 0 }
+
+func appendEntry(dst []byte, e Entry) []byte {
+	return append(binary.AppendUvarint(binary.AppendUvarint(dst, uint64(e.Ref.Partition)), e.Ref.Number), e.Row...)
+}
+
+func decodeEntry(value []byte) Entry {
+	partition, n := binary.Uvarint(value)
+	number, m := binary.Uvarint(value[n:])
+	return Entry{Ref: position.Ref{Partition: uint32(partition), Number: number}, Row: value[n+m:]}
 }
 
 // The byte after a bucket's prefix in Pebble, in key order.
 const (
 	spaceCheckpoint = 'c'
 	spaceNotes      = 'n'
+	spaceOrders     = 'o'
 	spaceRows       = 'r'
 )
 
@@ -36,103 +53,100 @@ type generation struct {
 
 func newGeneration() *generation { return &generation{rows: newMemtable(), notes: newMemtable()} }
 
-func (g *generation) space(space byte) *memtable {
-	if space == spaceNotes {
-		return g.notes
+func (g *generation) size() int64 {
+	if g == nil || g.rows.count+g.notes.count == 0 {
+		return 0
 	}
-	return g.rows
+	return g.rows.size() + g.notes.size()
 }
 
-// A Bucket is one bucket's part of the hot tier: its rows, and notes, which are small values that are not rows.
+// A Bucket is one bucket's part of the hot tier: its rows, notes, which are small values that are not rows, and the
+// orders of its sorted files.
 //
-// One goroutine, the owner, calls Get, Prefetch, Update and Freeze. Any may call the other methods.
+// One goroutine, the owner, calls Get, Prefetch, Update, Freeze and Scan. Any may call the other methods.
 type Bucket struct {
 	store  *Store
 	prefix []byte
 	events Events
 	live   func(position.Ref) bool
 
-	mu      sync.RWMutex // lets others read active while the owner is not changing it
-	active  *generation
-	frozen  atomic.Pointer[generation] // on its way to Pebble
-	stored  atomic.Bool                // whether Pebble holds anything
-	full    atomic.Bool
-	charged atomic.Int64 // this bucket's part of store.used
+	mu     sync.RWMutex // lets others read active while the owner is not changing it
+	active *generation
+	frozen atomic.Pointer[generation] // on its way to Pebble
+	view   *View                      // that Pin gives
+	cold   bool                       // memory has been given a cold entry
+
+	full        atomic.Bool
+	activeBytes atomic.Int64
+	charged     atomic.Int64 // this bucket's part of store.used
+	lastUse     atomic.Int64
+
+	storing sync.Mutex // held to change the bucket's rows in Pebble
+	hand    hand
 }
 
 // Events are how a bucket asks for its owner's attention. Neither may block.
 type Events struct {
-	Full    func()      // it should be written back
+	Due     func()      // it may have become due for a write-back
 	Damaged func(error) // it should be opened again, and will then have no usable checkpoint
 }
 
 // Bucket opens a bucket.
 func (s *Store) Bucket(table uuid.UUID, layout, bucket int, events Events) *Bucket {
 	b := &Bucket{store: s, prefix: bucketPrefix(table, layout, bucket), events: events, active: newGeneration()}
-	b.live = func(position.Ref) bool { return true }
+	b.live, b.view = func(position.Ref) bool { return true }, newView(b, false, nil)
+	b.touch()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.buckets[b] = struct{}{}
 	return b
 }
 
+// Store is the hot tier that the bucket is part of.
+func (b *Bucket) Store() *Store { return b.store }
+
 // Close gives up the bucket's memory without writing it back.
 func (b *Bucket) Close() {
+	b.storing.Lock()
+	b.hand = hand{}
+	b.storing.Unlock()
 	b.store.mu.Lock()
 	defer b.store.mu.Unlock()
 	delete(b.store.buckets, b)
 	b.charge(0)
+	b.store.held.Add(-b.activeBytes.Swap(0) - b.frozen.Swap(nil).size())
 }
 
-func (b *Bucket) charge(bytes int64) { b.store.used.Add(bytes - b.charged.Swap(bytes)) }
-
-// Get gives a key's entry to the owner. The row is valid until the next Update.
-func (b *Bucket) Get(key []byte) (Entry, error) {
-	if e, known := b.active.rows.get(key); known {
-		return e, nil
+// Get gives the owner a key's entry, if memory has one. The row is valid until the next Update.
+func (b *Bucket) Get(key []byte) (e Entry, known bool) {
+	if e, known = b.active.rows.get(key); !known {
+		if frozen := b.frozen.Load(); frozen != nil {
+			return frozen.rows.get(key)
+		}
 	}
-	return b.older(spaceRows, key)
+	return e, known
 }
 
 // Prefetch tells the bucket of up to Ahead keys that the owner is about to get or put.
 func (b *Bucket) Prefetch(keys [][]byte) { b.active.rows.prefetch(keys) }
 
-// Lookup gives a key's row, or nil. The caller must not change it.
-func (b *Bucket) Lookup(key []byte) ([]byte, error) { return b.read(spaceRows, key) }
-
-// Note gives a note, or nil. The caller must not change it.
-func (b *Bucket) Note(key []byte) ([]byte, error) { return b.read(spaceNotes, key) }
-
-func (b *Bucket) read(space byte, key []byte) ([]byte, error) {
+// Note gives a note, or nil.
+func (b *Bucket) Note(key []byte) ([]byte, error) {
 	b.mu.RLock()
-	e, known := b.active.space(space).get(key)
-	value := slices.Clone(e.Row)
+	e, known := b.active.notes.get(key)
+	if frozen := b.frozen.Load(); !known && frozen != nil {
+		e, known = frozen.notes.get(key)
+	}
+	note, stored := slices.Clone(e.Row), b.view.stored
 	b.mu.RUnlock()
-	if known {
-		return value, nil
+	if known || !stored {
+		return note, nil
 	}
-	e, err := b.older(space, key)
-	return e.Row, err
-}
-
-// older looks below the active generation.
-func (b *Bucket) older(space byte, key []byte) (Entry, error) {
-	if frozen := b.frozen.Load(); frozen != nil {
-		if e, known := frozen.space(space).get(key); known {
-			return e, nil
-		}
-	}
-	if !b.stored.Load() {
-		return Entry{}, nil
-	}
-	value, err := b.fromPebble(space, key)
+	value, err := b.fromPebble(spaceNotes, key)
 	if value == nil {
-		return Entry{}, err
+		return nil, err
 	}
-	if e := decodeEntry(value); space != spaceRows || b.live(e.Ref) {
-		return e, nil
-	}
-	return Entry{}, nil
+	return decodeEntry(value).Row, nil
 }
 
 func (b *Bucket) pebbleKey(dst []byte, space byte, key []byte) []byte {
@@ -164,72 +178,23 @@ func (b *Bucket) readFailure(err error) error {
 
 var errDamaged = fault.Unavailable.New("the hot tier was damaged, and is being rebuilt from the lake")
 
-func appendEntry(dst []byte, e Entry) []byte {
-	return append(binary.AppendUvarint(binary.AppendUvarint(dst, uint64(e.Ref.Partition)), e.Ref.Number), e.Row...)
-}
-
-func decodeEntry(value []byte) Entry {
-	partition, n := binary.Uvarint(value)
-	number, m := binary.Uvarint(value[n:])
-	return Entry{Ref: position.Ref{Partition: uint32(partition), Number: number}, Row: value[n+m:]}
-}
-
 // A Change writes to a bucket during Update. Its methods copy their arguments.
-type Change struct{ g *generation }
+type Change struct{ b *Bucket }
 
 // Put sets a key's entry.
-func (c Change) Put(key []byte, e Entry) { c.g.rows.put(key, e) }
+func (c Change) Put(key []byte, e Entry) {
+	c.b.active.rows.put(key, e)
+	c.b.cold = c.b.cold || e.Cold()
+}
 
 // PutNote sets a note.
-func (c Change) PutNote(key, value []byte) { c.g.notes.put(key, Entry{Row: value}) }
+func (c Change) PutNote(key, value []byte) { c.b.active.notes.put(key, Entry{Row: value}) }
 
 // Update lets the owner write. Readers see all of the change or none.
 func (b *Bucket) Update(write func(Change)) {
 	b.mu.Lock()
-	write(Change{b.active})
+	write(Change{b})
 	b.mu.Unlock()
-	switch size := b.active.rows.size() + b.active.notes.size(); {
-	case b.full.Load():
-	case size > maxGeneration:
-		b.full.Store(true)
-		b.events.Full()
-	default:
-		b.charge(size)
-		b.store.balance()
-	}
-}
-
-// Full reports whether the bucket should be frozen and written back.
-func (b *Bucket) Full() bool { return b.full.Load() }
-
-// Scan visits every row. Nothing may write to the bucket meanwhile.
-func (b *Bucket) Scan(visit func(ref position.Ref, row []byte)) error {
-	b.mu.RLock()
-	defer b.mu.RUnlock()
-	var newer []*memtable
-	offer := func(key []byte, e Entry) {
-		hidden := slices.ContainsFunc(newer, func(m *memtable) bool { _, known := m.get(key); return known })
-		if e.Row != nil && !hidden {
-			visit(e.Ref, e.Row)
-		}
-	}
-	for _, g := range []*generation{b.active, b.frozen.Load()} {
-		if g != nil {
-			for place := range g.rows.places() {
-				offer(g.rows.at(place).key(), g.rows.at(place).value())
-			}
-			newer = append(newer, g.rows)
-		}
-	}
-	start := b.pebbleKey(nil, spaceRows, nil)
-	it, err := b.store.db.NewIter(&pebble.IterOptions{LowerBound: start, UpperBound: endOf(b.prefix)})
-	if err != nil {
-		return err
-	}
-	for it.First(); it.Valid(); it.Next() {
-		if e := decodeEntry(it.Value()); b.live(e.Ref) {
-			offer(it.Key()[len(start):], e)
-		}
-	}
-	return b.readFailure(it.Close())
+	b.touch()
+	b.account(b.active.size())
 }

@@ -2,10 +2,12 @@ package hottier
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"slices"
 
+	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/sstable"
 
 	"github.com/frazildb/frazil/internal/position"
@@ -19,10 +21,14 @@ func (b *Bucket) Checkpoint() ([]byte, error) {
 	return b.fromPebble(spaceCheckpoint, nil)
 }
 
-// Resume takes up the checkpoint's entries. One whose row has died since, as live tells, counts as absent.
+// Resume takes up the checkpoint's entries, before any view is pinned. One whose row has died since, as live tells,
+// counts as unknown.
 func (b *Bucket) Resume(live func(position.Ref) bool) {
-	b.live = live
-	b.stored.Store(true)
+	b.live, b.view = live, newView(b, true, nil)
+	b.storing.Lock()
+	defer b.storing.Unlock()
+	b.hand.warm = true
+	b.store.checkDisk()
 }
 
 // Discard removes the checkpoint and its entries, so that their row numbers never meet new ones.
@@ -34,40 +40,65 @@ func (b *Bucket) Discard(ctx context.Context) error {
 	return err
 }
 
-// Freeze sets the active generation aside for WriteBack. The previous WriteBack must have ended.
-func (b *Bucket) Freeze() {
+// Freeze sets the active generation aside for WriteBack, unless the previous one is still there.
+func (b *Bucket) Freeze() (frozen bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.frozen.Store(b.active)
+	if !b.frozen.CompareAndSwap(nil, b.active) {
+		return false
+	}
 	b.active = newGeneration()
+	b.activeBytes.Store(0)
 	b.charge(0)
 	b.full.Store(false)
+	return true
 }
 
-// WriteBack stores the frozen generation and the caller's state in one step, and drops the notes below a key.
-func (b *Bucket) WriteBack(ctx context.Context, state, keepNotesFrom []byte) error {
-	frozen := b.frozen.Load()
-	err := b.store.ingest(ctx, func(w *sstable.Writer) error {
-		if err := w.DeleteRange(b.pebbleKey(nil, spaceNotes, nil), b.pebbleKey(nil, spaceNotes, keepNotesFrom)); err != nil {
-			return err
-		}
-		if err := w.Set(b.pebbleKey(nil, spaceCheckpoint, nil), state); err != nil {
-			return err
-		}
-		if err := b.writeSorted(w, spaceNotes, frozen.notes); err != nil {
-			return err
-		}
-		return b.writeSorted(w, spaceRows, frozen.rows)
+// A Checkpoint is what WriteBack stores beside the entries, and what it removes.
+type Checkpoint struct {
+	State         []byte
+	KeepNotesFrom []byte
+	Orders        []uint64 // the ones below NextOrder that are still needed
+	NextOrder     uint64
+}
+
+// WriteBack stores the frozen generation and a checkpoint in one step. After an error it can be called again.
+// The lake must hold every row of the generation, because they may be stored cold.
+func (b *Bucket) WriteBack(ctx context.Context, c Checkpoint) error {
+	b.storing.Lock()
+	defer b.storing.Unlock()
+	s, frozen := b.store, b.frozen.Load()
+	warm := s.hasRoom(frozen.rows.bytes)
+	err := s.ingest(ctx, func(w *sstable.Writer) (*pebble.KeyRange, error) {
+		return nil, cmp.Or(
+			w.DeleteRange(b.pebbleKey(nil, spaceNotes, nil), b.pebbleKey(nil, spaceNotes, c.KeepNotesFrom)),
+			b.dropOrders(w, c.NextOrder, c.Orders),
+			w.Set(b.pebbleKey(nil, spaceCheckpoint, nil), c.State),
+			b.writeSorted(w, spaceNotes, frozen.notes, true),
+			b.writeSorted(w, spaceRows, frozen.rows, warm))
 	})
 	if err != nil {
+		if pebble.IsCorruptionError(err) {
+			return b.readFailure(err)
+		}
+		s.failure.Store(&err)
 		return err
 	}
-	b.stored.Store(true)
-	b.frozen.Store(nil)
+	s.failure.Store(nil)
+	if warm && frozen.rows.count > 0 {
+		b.hand.warm, b.hand.behind = true, true
+	}
+	s.incoming.Store(frozen.rows.bytes)
+	s.checkDisk()
+	b.mu.Lock()
+	older := b.view
+	b.view = newView(b, true, frozen)
+	b.mu.Unlock()
+	older.Release()
 	return nil
 }
 
-func (b *Bucket) writeSorted(w *sstable.Writer, space byte, m *memtable) error {
+func (b *Bucket) writeSorted(w *sstable.Writer, space byte, m *memtable, warm bool) error {
 	// Most comparisons are settled by a key's first bytes, without a trip to the arena.
 	type sorted struct {
 		start uint64
@@ -96,6 +127,9 @@ func (b *Bucket) writeSorted(w *sstable.Writer, space byte, m *memtable) error {
 		if entry := e.value(); entry.Row == nil {
 			err = w.Delete(key)
 		} else {
+			if !warm {
+				entry = ColdEntry(entry.Ref)
+			}
 			value = appendEntry(value[:0], entry)
 			err = w.Set(key, value)
 		}

@@ -2,10 +2,13 @@ package hottier
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
@@ -14,24 +17,48 @@ import (
 	"github.com/frazildb/frazil/internal/position"
 )
 
-func open(t *testing.T, dir string, generations int64) *Store {
-	s, err := Open(dir, budget.Shares{Generations: generations, PebbleCache: 1 << 20}, slog.New(slog.NewTextHandler(t.Output(), nil)))
+func open(t *testing.T, dir string, generations, disk int64) *Store {
+	s, err := Open(Config{
+		Dir: dir, Memory: budget.Shares{Generations: generations, PebbleCache: 1 << 20}, Disk: disk, IdleAfter: time.Hour,
+		Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
+	})
 	require.NoError(t, err)
 	return s
 }
 
+func read(t *testing.T, b *Bucket, keys ...[]byte) []Entry {
+	view, entries := b.Pin(), make([]Entry, len(keys))
+	defer view.Release()
+	_, err := view.Read(keys, func(i int, e Entry, _ bool) bool {
+		entries[i] = Entry{e.Ref, slices.Clone(e.Row)}
+		return true
+	})
+	require.NoError(t, err)
+	return entries
+}
+
+func writeBack(t *testing.T, b *Bucket, c Checkpoint) {
+	require.True(t, b.Freeze())
+	if c.KeepNotesFrom == nil {
+		c.KeepNotesFrom = []byte{0}
+	}
+	require.NoError(t, b.WriteBack(t.Context(), c))
+}
+
 func TestEveryLevelAgreesWithAMap(t *testing.T) {
 	dir, table, random := t.TempDir(), uuid.New(), rand.New(rand.NewPCG(1, 1))
-	s := open(t, dir, 1<<30)
+	s := open(t, dir, 1<<30, 1<<30)
 	b, want := s.Bucket(table, 0, 0, Events{}), map[string]Entry{}
 	verify := func() {
+		var keys [][]byte
 		for n := range 300 {
-			got, err := b.Get(fmt.Append(nil, "a long shared prefix ", n))
-			require.NoError(t, err)
-			require.True(t, got.Ref == want[fmt.Sprint("a long shared prefix ", n)].Ref && bytes.Equal(got.Row, want[fmt.Sprint("a long shared prefix ", n)].Row))
+			keys = append(keys, fmt.Append(nil, "a long shared prefix ", n))
+		}
+		for i, got := range read(t, b, keys...) {
+			require.True(t, got.Ref == want[string(keys[i])].Ref && bytes.Equal(got.Row, want[string(keys[i])].Row))
 		}
 		rows := 0
-		require.NoError(t, b.Scan(func(position.Ref, []byte) { rows++ }))
+		require.NoError(t, b.Scan(func([]byte, Entry) error { rows++; return nil }))
 		require.Len(t, want, rows)
 	}
 	write := func() {
@@ -57,13 +84,13 @@ func TestEveryLevelAgreesWithAMap(t *testing.T) {
 			write()
 		}
 		verify()
-		require.NoError(t, b.WriteBack(t.Context(), []byte{byte(round)}, []byte{0}))
+		require.NoError(t, b.WriteBack(t.Context(), Checkpoint{State: []byte{byte(round)}, KeepNotesFrom: []byte{0}}))
 		verify()
 	}
 	b.Close()
 	require.NoError(t, s.Close())
 
-	s = open(t, dir, 1<<30)
+	s = open(t, dir, 1<<30, 1<<30)
 	b = s.Bucket(table, 0, 0, Events{})
 	state, err := b.Checkpoint()
 	require.NoError(t, err)
@@ -77,13 +104,12 @@ func TestEveryLevelAgreesWithAMap(t *testing.T) {
 }
 
 func TestOldNotesAreDropped(t *testing.T) {
-	s := open(t, t.TempDir(), 1<<30)
+	s := open(t, t.TempDir(), 1<<30, 1<<30)
 	defer s.Close()
 	b := s.Bucket(uuid.New(), 0, 0, Events{})
 	for _, key := range []string{"1", "2", "3"} {
 		b.Update(func(c Change) { c.PutNote([]byte(key), []byte("note")) })
-		b.Freeze()
-		require.NoError(t, b.WriteBack(t.Context(), []byte{0}, []byte{key[0] - 1}))
+		writeBack(t, b, Checkpoint{KeepNotesFrom: []byte{key[0] - 1}})
 	}
 	for key, want := range map[string]string{"1": "", "2": "note", "3": "note"} {
 		note, err := b.Note([]byte(key))
@@ -93,15 +119,87 @@ func TestOldNotesAreDropped(t *testing.T) {
 }
 
 func TestTheLargestBucketIsAskedToWriteBack(t *testing.T) {
-	s := open(t, t.TempDir(), 100<<10)
+	s := open(t, t.TempDir(), 100<<10, 1<<30)
 	defer s.Close()
 	var asked []string
-	idle := s.Bucket(uuid.New(), 0, 0, Events{Full: func() { asked = append(asked, "idle") }})
-	busy := s.Bucket(uuid.New(), 0, 0, Events{Full: func() { asked = append(asked, "busy") }})
+	idle := s.Bucket(uuid.New(), 0, 0, Events{Due: func() { asked = append(asked, "idle") }})
+	busy := s.Bucket(uuid.New(), 0, 0, Events{Due: func() { asked = append(asked, "busy") }})
 	idle.Update(func(c Change) { c.Put([]byte("k"), Entry{Row: make([]byte, 80<<10)}) })
 	require.Empty(t, asked)
 	busy.Update(func(c Change) { c.Put([]byte("k"), Entry{Row: make([]byte, 30<<10)}) })
 	require.Equal(t, []string{"idle"}, asked)
-	require.True(t, idle.Full())
-	require.False(t, busy.Full())
+	require.True(t, idle.Due())
+	require.False(t, busy.Due())
+}
+
+func TestAPinnedViewKeepsItsGenerationInMemory(t *testing.T) {
+	s := open(t, t.TempDir(), 1<<20, 1<<30)
+	defer s.Close()
+	b := s.Bucket(uuid.New(), 0, 0, Events{Due: func() {}})
+	view := b.Pin()
+	b.Update(func(c Change) { c.Put([]byte("k"), Entry{Row: make([]byte, 8<<20)}) })
+	writeBack(t, b, Checkpoint{})
+	_, known := b.Get([]byte("k"))
+	require.True(t, known)
+	require.False(t, b.Freeze())
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	require.Error(t, s.Admit(ctx), "memory is over its limit")
+
+	view.Release()
+	_, known = b.Get([]byte("k"))
+	require.False(t, known)
+	require.Zero(t, b.MemoryBytes())
+	require.NoError(t, s.Admit(t.Context()))
+}
+
+func TestTheDiskKeepsTheRowsInUse(t *testing.T) {
+	const limit, rows = 4 << 20, 500
+	s, random := open(t, t.TempDir(), 1<<30, limit), rand.NewChaCha8([32]byte{})
+	defer s.Close()
+	key := func(n int) []byte { return fmt.Appendf(nil, "%06d", n) }
+	fill := func(b *Bucket, generation int) {
+		b.Update(func(c Change) {
+			for n := generation * rows; n < (generation+1)*rows; n++ {
+				e := Entry{position.Ref{Number: uint64(n)}, make([]byte, 1000)}
+				_, _ = random.Read(e.Row)
+				c.Put(key(n), e)
+			}
+		})
+		writeBack(t, b, Checkpoint{})
+		require.Eventually(t, func() bool { return s.hasRoom(s.incoming.Load()) }, time.Minute, time.Millisecond)
+	}
+	idle, busy := s.Bucket(uuid.New(), 0, 0, Events{}), s.Bucket(uuid.New(), 0, 0, Events{})
+	fill(idle, 0)
+	for generation := range 20 {
+		fill(busy, generation)
+	}
+	require.True(t, read(t, idle, key(rows-1))[0].Cold())
+	for n := range 20 * rows {
+		e := read(t, busy, key(n))[0]
+		require.EqualValues(t, n, e.Ref.Number)
+		require.NotNil(t, e.Row)
+		if n < 10*rows || n >= 19*rows {
+			require.Equal(t, n < 10*rows, e.Cold(), n)
+		}
+	}
+}
+
+func TestOrdersLastWhileACheckpointNamesThem(t *testing.T) {
+	s := open(t, t.TempDir(), 1<<30, 1<<30)
+	defer s.Close()
+	b, order := s.Bucket(uuid.New(), 0, 0, Events{}), make([]uint32, 2*orderPage+1)
+	for i := range order {
+		order[i] = uint32(len(order) - 1 - i)
+	}
+	for id := range uint64(4) {
+		require.NoError(t, b.PutOrder(t.Context(), 1+id, order))
+	}
+	writeBack(t, b, Checkpoint{Orders: []uint64{2}, NextOrder: 4})
+	for id, kept := range map[uint64]bool{1: false, 2: true, 3: false, 4: true} {
+		got, err := b.Orders().All(id, uint64(len(order)))
+		if require.Equal(t, kept, err == nil, id); kept {
+			require.Equal(t, order, got)
+		}
+	}
 }

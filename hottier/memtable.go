@@ -6,6 +6,7 @@ import (
 	"hash/maphash"
 	"iter"
 	"math"
+	"runtime"
 
 	"github.com/frazildb/frazil/internal/position"
 )
@@ -18,8 +19,6 @@ type memtable struct {
 	count  int
 	chunks [][]byte
 	bytes  int64 // of the chunks
-
-	touched byte // keeps the compiler from dropping prefetch's loads
 }
 
 type slot struct {
@@ -100,7 +99,7 @@ func (m *memtable) prefetch(keys [][]byte) {
 			sum += e[0] + e[min(64, len(e)-1)] + e[min(128, len(e)-1)]
 		}
 	}
-	m.touched = sum
+	runtime.KeepAlive(sum) // or the compiler would drop the loads
 }
 
 // get gives a key's entry, which is valid until the next put.

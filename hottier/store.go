@@ -2,7 +2,8 @@
 //
 // It is a cache of the log and the lake, so deleting it loses nothing. A bucket's writes gather in a generation in
 // memory. When generations together outgrow their budget, the largest is frozen, sorted and ingested into Pebble as one
-// atomic checkpoint. Nothing else writes to Pebble, so it needs no write-ahead log.
+// atomic checkpoint. When Pebble outgrows its disk, entries turn cold: they keep their number and lose their row, which
+// the lake has. Everything enters Pebble by ingestion, so it needs no write-ahead log.
 //
 // This package serves the frazil binary, and makes no promise to other programs.
 package hottier
@@ -13,11 +14,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
@@ -29,15 +32,33 @@ import (
 	"github.com/frazildb/frazil/internal/budget"
 )
 
+// Config is where a hot tier lives, and what it may take.
+type Config struct {
+	Dir       string
+	Memory    budget.Shares
+	Disk      int64
+	IdleAfter time.Duration // without use, a bucket's memory is given back
+	Logger    *slog.Logger
+}
+
 // A Store is the hot tier of a process.
 type Store struct {
+	Config
 	db      *pebble.DB
 	options *pebble.Options
-	staging string
 	staged  atomic.Uint64
 
-	limit int64
-	used  atomic.Int64 // by generations that nobody has asked to write back
+	held    atomic.Int64 // by all generations
+	used    atomic.Int64 // by those that nobody has asked to write back
+	failure atomic.Pointer[error]
+
+	onDisk   atomic.Int64
+	incoming atomic.Int64  // the size of the latest generation to be written back
+	grown    chan struct{} // signalled when Pebble may have outgrown its disk
+
+	running atomic.Bool
+	stop    context.CancelFunc
+	tending sync.WaitGroup
 
 	damaged sync.Map // the prefixes of buckets whose entries Pebble could not read
 
@@ -45,47 +66,88 @@ type Store struct {
 	buckets map[*Bucket]struct{}
 }
 
-// Open opens the hot tier in dir. If Pebble cannot open what is there, it starts again from nothing.
-func Open(dir string, shares budget.Shares, log *slog.Logger) (*Store, error) {
-	s := &Store{staging: filepath.Join(dir, "staging"), limit: shares.Generations, buckets: make(map[*Bucket]struct{})}
-	s.options = &pebble.Options{
-		CacheSize:          shares.PebbleCache,
-		DisableWAL:         true,
-		FormatMajorVersion: pebble.FormatTableFormatV6,
-		Logger:             pebbleLogger{log.With("part", "pebble")},
-		// The default ends the process, where one table's read should fail.
-		EventListener: &pebble.EventListener{DataCorruption: func(info pebble.DataCorruptionInfo) {
-			log.Error("a file of the hot tier is damaged", "path", info.Path)
-		}},
-	}
-	s.options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
-	s.options.Experimental.DisableIngestAsFlushable = func() bool { return true } // so that an ingest is durable on return
-	s.options.EnsureDefaults()
-	path := filepath.Join(dir, "pebble")
-	var err error
-	if s.db, err = pebble.Open(path, s.options); err != nil {
-		log.Warn("the hot tier cannot be opened, and will be rebuilt from the lake", "error", err)
-		if err = os.RemoveAll(path); err == nil {
-			s.db, err = pebble.Open(path, s.options)
+// Open opens the hot tier. If Pebble cannot open what is there, it starts again from nothing.
+func Open(config Config) (_ *Store, err error) {
+	s := &Store{Config: config, buckets: make(map[*Bucket]struct{}), grown: make(chan struct{}, 1)}
+	s.options = s.pebbleOptions()
+	path := filepath.Join(s.Dir, "pebble")
+	if err = errors.Join(os.RemoveAll(s.Scratch()), os.MkdirAll(s.Scratch(), 0o777)); err == nil {
+		if s.db, err = pebble.Open(path, s.options); err != nil {
+			s.Logger.Warn("the hot tier cannot be opened, and will be rebuilt from the lake", "error", err)
+			if err = os.RemoveAll(path); err == nil {
+				s.db, err = pebble.Open(path, s.options)
+			}
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("open the hot tier in %s: %w", dir, err)
+		return nil, fmt.Errorf("open the hot tier in %s: %w", s.Dir, err)
 	}
-	if err := errors.Join(os.RemoveAll(s.staging), os.Mkdir(s.staging, 0o777)); err != nil {
-		return nil, errors.Join(err, s.db.Close())
-	}
+	s.measure()
+	s.running.Store(true)
+	ctx, stop := context.WithCancel(context.Background())
+	s.stop = stop
+	s.tending.Go(func() { s.keepWithinDisk(ctx) })
+	s.tending.Go(func() { s.evictIdle(ctx) })
 	return s, nil
 }
 
+func (s *Store) pebbleOptions() *pebble.Options {
+	o := &pebble.Options{
+		CacheSize:          s.Memory.PebbleCache,
+		DisableWAL:         true,
+		FormatMajorVersion: pebble.FormatTableFormatV6,
+		FS:                 vfs.OnDiskFull(vfs.Default, s.awaitRoom),
+		Logger:             pebbleLogger{s.Logger.With("part", "pebble")},
+		// A generation spans all of its bucket's keys, so each level that it passes is rewritten whole. Keep them few.
+		L0CompactionThreshold: 8,
+		LBaseMaxBytes:         max(64<<20, 2*s.Memory.Generations),
+		// The default ends the process, where one table's read should fail.
+		EventListener: &pebble.EventListener{DataCorruption: func(info pebble.DataCorruptionInfo) {
+			s.Logger.Error("a file of the hot tier is damaged", "path", info.Path)
+		}},
+	}
+	o.Levels[0].FilterPolicy, o.TargetFileSizes[0] = bloom.FilterPolicy(10), 8<<20
+	o.Experimental.DisableIngestAsFlushable = func() bool { return true } // so that an ingest is durable on return
+	o.EnsureDefaults()
+	return o
+}
+
+// awaitRoom holds Pebble's writes back while the disk is full, since it ends the process if one to its manifest fails.
+func (s *Store) awaitRoom() {
+	for s.running.Load() && !budget.Disk(s.Dir).HasRoom() {
+		time.Sleep(100 * time.Millisecond)
+	}
+}
+
+// Scratch is a folder for temporary files, which each start empties.
+func (s *Store) Scratch() string { return filepath.Join(s.Dir, "scratch") }
+
 // Close closes Pebble. Every Bucket must be closed first.
-func (s *Store) Close() error { return s.db.Close() }
+func (s *Store) Close() error {
+	s.running.Store(false)
+	s.stop()
+	s.tending.Wait()
+	return s.db.Close()
+}
 
 // Drop removes all that a table has in Pebble.
 func (s *Store) Drop(ctx context.Context, table uuid.UUID) error { return s.clear(ctx, table[:]) }
 
 func (s *Store) clear(ctx context.Context, prefix []byte) error {
+	defer s.measure()
 	return s.db.Excise(ctx, pebble.KeyRange{Start: prefix, End: endOf(prefix)}) // which drops files without reading them
+}
+
+// DiskBytes estimates a table's part of Pebble.
+func (s *Store) DiskBytes(table uuid.UUID) (int64, error) {
+	bytes, err := s.db.EstimateDiskUsage(table[:], endOf(table[:]))
+	return int64(bytes), err
+}
+
+func (s *Store) open() []*Bucket {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Keys(s.buckets))
 }
 
 // endOf is above every key with a table's or a bucket's prefix, whose next byte is never 0xff.
@@ -95,45 +157,32 @@ func bucketPrefix(table uuid.UUID, layout, bucket int) []byte {
 	return slices.Clip(binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(table[:], uint32(layout)), uint32(bucket)))
 }
 
-// ingest adds what fill writes, in key order, to Pebble atomically and durably.
-func (s *Store) ingest(ctx context.Context, fill func(*sstable.Writer) error) error {
-	path := filepath.Join(s.staging, fmt.Sprintf("%d.sst", s.staged.Add(1)))
+// ingest adds what fill writes, in key order, to Pebble atomically and durably. It takes the place of all that Pebble
+// has in the range that fill returns, if any.
+func (s *Store) ingest(ctx context.Context, fill func(*sstable.Writer) (*pebble.KeyRange, error)) error {
+	if !budget.Disk(s.Dir).HasRoom() {
+		return fmt.Errorf("write to the hot tier: the disk of %s is full", s.Dir)
+	}
+	path := filepath.Join(s.Scratch(), fmt.Sprintf("%d.sst", s.staged.Add(1)))
 	file, err := vfs.Default.Create(path, vfs.WriteCategoryUnspecified)
 	if err != nil {
-		return err
+		return fmt.Errorf("write to the hot tier: %w", err)
 	}
 	w := sstable.NewWriter(objstorageprovider.NewFileWritable(file), s.options.MakeWriterOptions(0, s.db.TableFormat()))
-	if err = errors.Join(fill(w), w.Close()); err == nil {
+	replaced, err := fill(w)
+	switch err = errors.Join(err, w.Close()); {
+	case err != nil:
+	case replaced == nil:
 		err = s.db.Ingest(ctx, []string{path})
+	default:
+		_, err = s.db.IngestAndExcise(ctx, []string{path}, nil, nil, *replaced)
 	}
 	if err != nil {
 		_ = os.Remove(path) // or else Open does
 		return fmt.Errorf("write to the hot tier: %w", err)
 	}
+	s.measure()
 	return nil
-}
-
-// balance asks the largest generations to write back until the rest fit the budget.
-func (s *Store) balance() {
-	if s.used.Load() <= s.limit {
-		return
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for s.used.Load() > s.limit {
-		var largest *Bucket
-		for b := range s.buckets {
-			if largest == nil || b.charged.Load() > largest.charged.Load() {
-				largest = b
-			}
-		}
-		if largest == nil || largest.charged.Load() == 0 {
-			return
-		}
-		largest.full.Store(true)
-		largest.charge(0)
-		largest.events.Full()
-	}
 }
 
 type pebbleLogger struct{ log *slog.Logger }

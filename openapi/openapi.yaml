@@ -477,6 +477,7 @@ components:
         columns: {type: array, nullable: true, items: {$ref: "#/components/schemas/Column"}}
         primary_key: {type: array, items: {type: string}, description: Needed unless `merge` is `append`.}
         partition_by: {type: array, items: {type: string}, example: [region, day(at), "truncate(2, s)"]}
+        sort_by: {type: array, items: {type: string}, example: [customer, at desc, total desc nulls first], description: The order of the rows in large files.}
         buckets: {type: integer, minimum: 1, maximum: 1024, default: 4}
         bucket_key: {type: string, description: The key column that picks the bucket. The default is the first.}
         merge: {type: string, enum: [upsert, append], default: upsert}
@@ -528,6 +529,9 @@ components:
             snapshot_time: {type: string, format: date-time}
             history_bytes: {type: integer, format: int64, description: Of metadata and of files that only older snapshots and tags use.}
             grace_bytes: {type: integer, format: int64, description: Of files that nothing uses and that wait out the grace period.}
+            hot_memory_bytes: {type: integer, format: int64, description: Of the table's rows in memory.}
+            hot_disk_bytes: {type: integer, format: int64, description: Of the table's part of Pebble.}
+            unindexed_rows: {type: integer, format: int64, description: That a rebuild of the hot tier has yet to reach.}
             commit_seconds: {type: number, description: How long the latest commit took.}
             commit_interval_seconds: {type: number, description: The time between the starts of the latest two commits.}
     Bucket:

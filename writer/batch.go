@@ -57,12 +57,14 @@ func (b *Batch) take() (ordinal uint32, key, row []byte) {
 	return ordinal, key, row
 }
 
-// nextKeys fills keys to its capacity with those that take will give next, as far as the first chunk has them.
+// nextKeys fills keys to its capacity with those that take will give next.
 func (b *Batch) nextKeys(keys [][]byte) [][]byte {
-	for rest := b.chunks[0]; len(rest) > 0 && len(keys) < cap(keys); {
-		var key []byte
-		key, _, rest = cutRecord(rest)
-		keys = append(keys, key)
+	for i := 0; i < len(b.chunks) && len(keys) < cap(keys); i++ {
+		for rest := b.chunks[i]; len(rest) > 0 && len(keys) < cap(keys); {
+			var key []byte
+			key, _, rest = cutRecord(rest)
+			keys = append(keys, key)
+		}
 	}
 	return keys
 }

@@ -2,14 +2,12 @@ package writer
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/apache/iceberg-go/table/dv"
 
 	"github.com/frazildb/frazil/internal/budget"
-	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/journal"
 	"github.com/frazildb/frazil/internal/lake"
 	"github.com/frazildb/frazil/internal/position"
@@ -19,12 +17,10 @@ import (
 type pending struct {
 	from, to   uint64
 	partitions map[uint32]*pendingRows
-	deleted    map[uint32][]uint64 // the numbers of rows of earlier flushes, by partition
+	deleted    []wanted // rows of earlier flushes
 	progress   []journal.Progress
 	leases     []*budget.Lease
-
-	checkpoint bool                 // the hot tier was frozen at to
-	counters   []position.Partition // as they stood then
+	frozen     *frozen // if the hot tier was frozen at to
 }
 
 // pendingRows is a partition's rows with consecutive numbers. One that has been replaced already is nil.
@@ -35,7 +31,7 @@ type pendingRows struct {
 }
 
 func newPending(from uint64) *pending {
-	return &pending{from: from, to: from, partitions: make(map[uint32]*pendingRows), deleted: make(map[uint32][]uint64)}
+	return &pending{from: from, to: from, partitions: make(map[uint32]*pendingRows)}
 }
 
 func (p *pending) add(g *group, counter *position.Counter) {
@@ -52,7 +48,7 @@ func (p *pending) add(g *group, counter *position.Counter) {
 			if own := rowsOf(c.old.Partition); own != nil && c.old.Number >= own.first.Number {
 				own.rows[c.old.Number-own.first.Number] = nil
 			} else {
-				p.deleted[c.old.Partition] = append(p.deleted[c.old.Partition], c.old.Number)
+				p.deleted = append(p.deleted, wanted{Ref: c.old})
 			}
 		}
 		if c.Row == nil {
@@ -70,43 +66,24 @@ func (p *pending) add(g *group, counter *position.Counter) {
 	}
 }
 
-func (p *pending) release() {
+func (p *pending) release() (bytes int64) {
 	for _, lease := range p.leases {
+		bytes += lease.Held()
 		lease.Release()
 	}
+	return bytes
 }
-
-type cutRequest struct {
-	checkpoint bool
-	reply      chan *pending
-}
-
-// cutPending runs on the merging goroutine, between two groups.
-func (w *Writer) cutPending(checkpoint bool) *pending {
-	cut := w.pending
-	w.pending = newPending(cut.to)
-	if cut.checkpoint = checkpoint; checkpoint {
-		w.Hot.Freeze()
-		cut.counters = w.counter.Partitions()
-	}
-	return cut
-}
-
-// WantCheckpoint has the next flush write the hot tier back, which shortens the next recovery.
-func (w *Writer) WantCheckpoint() { w.checkpointWanted.Store(true) }
 
 // Flush writes every answered request's changes to files. Until Committed is called, it gives the same flush again.
 func (w *Writer) Flush(ctx context.Context) (*lake.Flush, error) {
 	if w.cut == nil {
-		request := cutRequest{checkpoint: w.checkpointWanted.Swap(false) || w.Hot.Full(), reply: make(chan *pending, 1)}
-		if request.checkpoint {
-			w.writeBack.Wait() // a slow Pebble holds back commits, and so writers
-		}
-		select {
-		case w.cuts <- request:
-			w.cut = <-request.reply
-		case <-w.stopped:
-			return nil, fault.Unavailable.New("%w", errStopped)
+		err := w.do(func() {
+			if w.cut, w.pending = w.pending, newPending(w.pending.to); w.Hot.Due() {
+				w.cut.frozen = w.freeze()
+			}
+		})
+		if err != nil {
+			return nil, err
 		}
 	}
 	if w.flush != nil {
@@ -117,10 +94,10 @@ func (w *Writer) Flush(ctx context.Context) (*lake.Flush, error) {
 	return w.flush, err
 }
 
-// write changes w.files only if it succeeds, so it can be tried again.
+// write changes w.maps only if it succeeds, so it can be tried again.
 func (w *Writer) write(ctx context.Context, cut *pending) (_ *lake.Flush, err error) {
 	flush := &lake.Flush{Bucket: w.Bucket, Epoch: w.Epoch, From: cut.from, To: cut.to}
-	if flush.Deletes, err = w.locate(cut.deleted); err != nil {
+	if flush.Deletes, err = w.positionsOf(cut.deleted); err != nil {
 		w.OnFailure(err)
 		return nil, err
 	}
@@ -152,7 +129,7 @@ func (w *Writer) write(ctx context.Context, cut *pending) (_ *lake.Flush, err er
 	}
 	if w.Schema.Keyed() {
 		for id, file := range written {
-			w.files.Add(id, file)
+			w.maps.add(id, cut.partitions[id].values, file)
 		}
 	}
 	return flush, nil
@@ -170,77 +147,29 @@ func (p *pendingRows) survivors() (rows [][]byte, numbers position.Set) {
 	return rows, numbers
 }
 
-func (w *Writer) locate(deleted map[uint32][]uint64) (map[string]*lake.Positions, error) {
+func (w *Writer) positionsOf(deleted []wanted) (map[string]*lake.Positions, error) {
 	byPath := make(map[string]*lake.Positions)
 	var positions *lake.Positions
 	var last string
-	for partition, numbers := range deleted {
-		slices.Sort(numbers)
-		for _, number := range numbers {
-			path, pos, found := w.files.Locate(position.Ref{Partition: partition, Number: number})
-			if !found {
-				return nil, fault.Damaged.New("the hot tier names row %d of partition %d, which no file holds: stop the server and delete the hot tier", number, partition)
-			}
-			if path != last {
-				positions, last = dv.NewRoaringPositionBitmap(), path
-				byPath[path] = positions
-			}
-			positions.Set(pos)
+	return byPath, w.locate(deleted, func(_ wanted, path string, pos uint64) {
+		if path != last {
+			positions, last = dv.NewRoaringPositionBitmap(), path
+			byPath[path] = positions
 		}
-	}
-	return byPath, nil
+		positions.Set(pos)
+	})
 }
 
 // Committed tells the writer that the lake holds its latest flush.
-func (w *Writer) Committed(ctx context.Context) {
+func (w *Writer) Committed() {
 	cut := w.cut
 	w.cut, w.flush = nil, nil
-	cut.release()
-	if !cut.checkpoint {
+	if w.leased.Add(-cut.release()); cut.frozen == nil {
 		return
 	}
-	state, err := w.checkpointAt(cut.to, cut.counters).encode()
-	w.writeBack.Go(func() {
-		if err == nil {
-			err = w.Hot.WriteBack(context.WithoutCancel(ctx), state, oldestNote())
-		}
-		if err != nil {
-			// The frozen generation is the only copy in the hot tier, and the next Freeze would drop it.
-			w.Stop()
-			w.OnFailure(fmt.Errorf("checkpoint: %w", err))
-		}
-	})
-}
-
-// Runs gives the paths of each partition's data files, in the order of their row numbers. No flush may be outstanding.
-func (w *Writer) Runs() (runs [][]string) {
-	for _, files := range w.files {
-		paths := make([]string, len(files))
-		for i, file := range files {
-			paths[i] = file.Path
-		}
-		runs = append(runs, paths)
+	if c, err := w.checkpointAt(cut.to, cut.frozen); err != nil {
+		w.OnFailure(err)
+	} else {
+		w.writeBack(c)
 	}
-	return runs
-}
-
-// Replaced tells the writer that a rewrite is committed. No flush may be outstanding, so every delete that is still to
-// come is a row number, and will be found in the new file.
-func (w *Writer) Replaced(r *lake.Rewrite) error {
-	paths, merged := make([]string, len(r.Inputs)), ""
-	for i, in := range r.Inputs {
-		paths[i] = in.Path
-	}
-	if r.Output != nil {
-		merged = r.Output.Path
-	}
-	return w.files.Merge(paths, func(i int, pos uint64) bool { return r.Inputs[i].Dropped.Contains(pos) }, merged)
-}
-
-// Scan visits each row with its place in the lake. All writes must be committed, and nothing may write or flush.
-func (w *Writer) Scan(visit func(path string, pos uint64, row []byte)) error {
-	return w.Hot.Scan(func(ref position.Ref, row []byte) {
-		path, pos, _ := w.files.Locate(ref)
-		visit(path, pos, row)
-	})
 }

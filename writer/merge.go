@@ -3,6 +3,7 @@ package writer
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 	"unsafe"
@@ -65,55 +66,73 @@ func (g *group) append(ctx context.Context, log *journal.Bucket) (err error) {
 	return err
 }
 
-// begin makes a request the current one.
-func (w *Writer) begin(r *Request) error {
-	if w.current = r; r.ID == nil {
-		return nil
-	}
-	earlier, err := w.Progress(r.ID.Key)
-	r.applied = earlier.Rows
-	return err
-}
-
-// merge moves rows of the current request into the next group, until one of them is done.
+// merge moves rows of the current piece into the next group, until one of them is done.
 func (w *Writer) merge() error {
-	r := w.current
-	if r == nil || (w.next != nil && w.next.full()) {
+	p := w.current
+	if p == nil || (w.next != nil && w.next.full()) {
 		return nil
 	}
 	if w.next == nil {
 		w.next = w.groups.Get().(*group)
 	}
 	g := w.next
-	var ahead [hottier.Ahead][]byte
-	for r.Batch.Len() > 0 && g.images.Size() < groupBytes {
-		if w.Schema.Keyed() && r.Batch.Len()%hottier.Ahead == 0 {
-			w.Hot.Prefetch(r.Batch.nextKeys(ahead[:0]))
-		}
-		ordinal, key, after := r.Batch.take()
-		if ordinal < r.applied {
+	for ; p.rows > 0 && g.images.Size() < groupBytes; p.rows-- {
+		w.prefetch(p.Batch)
+		ordinal, key, after := p.Batch.take()
+		if ordinal < p.applied {
 			continue
 		}
-		if err := w.mergeRow(g, key, after); err != nil {
+		before, err := w.rowBefore(p, key)
+		if err != nil {
 			return err
 		}
-		r.applied = ordinal + 1
+		if p.applied = ordinal + 1; p.If == nil || (before.Row != nil && p.If(before.Row)) {
+			w.mergeRow(g, key, before, after)
+		}
 	}
-	if r.ID != nil {
-		g.progress = append(g.progress, journal.Progress{Request: *r.ID, Rows: r.applied, Time: time.Now().Unix()})
+	if p.ID != nil {
+		g.progress = append(g.progress, journal.Progress{Request: *p.ID, Rows: p.applied, Time: time.Now().Unix()})
 	}
-	if r.Batch.Len() == 0 {
-		g.finished, w.current = append(g.finished, r), nil
+	if p.rows > 0 {
+		return nil
 	}
+	if w.current = nil; p.last {
+		g.finished = append(g.finished, p.Request)
+	}
+	p.view.Release()
+	close(p.merged)
 	return nil
 }
 
+// prefetch, called before each row is taken from a batch, brings the next keys' entries into the processor's cache.
+func (w *Writer) prefetch(b *Batch) {
+	if w.Schema.Keyed() && b.Len()%hottier.Ahead == 0 {
+		var ahead [hottier.Ahead][]byte
+		w.Hot.Prefetch(b.nextKeys(ahead[:0]))
+	}
+}
+
+// rowBefore gives the entry, with its row, of the key of a piece's next row.
+func (w *Writer) rowBefore(p *piece, key []byte) (hottier.Entry, error) {
+	e, known := w.latest(key)
+	if known && !e.Cold() {
+		return e, nil
+	}
+	var older hottier.Entry
+	if p.older != nil {
+		older = p.older[len(p.older)-p.rows]
+	}
+	if known && (older.Row == nil || older.Ref != e.Ref) {
+		return e, fmt.Errorf("the cold row %d of partition %d was not fetched", e.Ref.Number, e.Ref.Partition)
+	}
+	return older, nil
+}
+
 // mergeRow replaces a key's row with after, or deletes it if after is nil.
-func (w *Writer) mergeRow(g *group, key, after []byte) error {
-	before, err := w.latest(key)
+func (w *Writer) mergeRow(g *group, key []byte, before hottier.Entry, after []byte) {
 	switch {
-	case err != nil || bytes.Equal(before.Row, after):
-		return err
+	case bytes.Equal(before.Row, after):
+		return
 	case before.Row == nil:
 		g.images.Append(row.Insert, after)
 	case after == nil:
@@ -123,18 +142,17 @@ func (w *Writer) mergeRow(g *group, key, after []byte) error {
 		g.images.Append(row.UpdateAfter, after)
 	}
 	w.record(g, key, before, after)
-	return nil
 }
 
-// latest gives a key's entry as of every merge, durable or not.
-func (w *Writer) latest(key []byte) (hottier.Entry, error) {
+// latest gives a key's entry as of every merge, durable or not, if memory has one.
+func (w *Writer) latest(key []byte) (_ hottier.Entry, known bool) {
 	if len(key) == 0 {
-		return hottier.Entry{}, nil
+		return hottier.Entry{}, true
 	}
 	for _, g := range [...]*group{w.next, w.inFlight} {
 		if g != nil {
 			if i, found := g.overlay[string(key)]; found {
-				return g.changes[i].Entry, nil
+				return g.changes[i].Entry, true
 			}
 		}
 	}
@@ -161,10 +179,12 @@ func (w *Writer) apply(g *group) {
 		}
 		noteProgress(hot, g.progress)
 	})
+	w.rebuild.Load().note(g.changes)
 	w.pending.add(g, w.counter)
 	w.tail.Store(g.sequence)
 	w.OnAppend()
 	for _, r := range g.finished {
+		w.leased.Add(r.Lease.Held())
 		r.sequence = g.sequence
 		close(r.done)
 	}

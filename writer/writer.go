@@ -9,7 +9,8 @@
 //  3. The hot tier, less what pending holds, equals the files that Flush has written.
 //  4. A checkpoint holds exactly the state at a cut, and is stored only once that cut's flush is committed.
 //
-// One goroutine merges. It fills a group while a second encodes and appends the previous one, so groups grow with
+// A request's own goroutine first reads the old rows that memory lacks, from Pebble or the lake. Then one goroutine
+// merges, and never waits for a disk. It fills a group while a second encodes and appends the previous one, so groups grow with
 // the load. When an append returns, the merging goroutine applies that group to the hot tier and to pending, and
 // answers its requests. The committer's goroutine calls Flush, which cuts pending off and writes it out. If an append
 // fails, the writer stops and drops both groups: Open recovers from the lake and the log.
@@ -19,13 +20,11 @@ package writer
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"sync/atomic"
 
 	"github.com/frazildb/frazil/hottier"
 	"github.com/frazildb/frazil/internal/budget"
-	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/journal"
 	"github.com/frazildb/frazil/internal/lake"
 	"github.com/frazildb/frazil/internal/position"
@@ -41,61 +40,74 @@ type Config struct {
 	Log            *journal.Log
 	Hot            *hottier.Bucket
 	Lake           *lake.Table
-	OnAppend       func()      // called when there is something new to flush
-	OnFailure      func(error) // called when the writer cannot go on
+	Indexing       budget.Slots // bounds how many files of the process are indexed at once
+	OnAppend       func()       // called when there is something new to flush
+	OnIndexed      func()       // called when a rebuild has finished with some files
+	OnFailure      func(error)  // called when the writer cannot go on
 }
 
 // A Writer is the one owner of a bucket.
 type Writer struct {
 	Config
-	log      *journal.Bucket
-	requests chan *Request
-	cuts     chan cutRequest
-	stop     context.CancelFunc
-	stopped  chan struct{}
-	groups   sync.Pool
+	log        *journal.Bucket
+	pieces     chan *piece
+	tasks      chan func() // for the merging goroutine, between two groups
+	ctx        context.Context
+	stop       context.CancelFunc
+	stopped    chan struct{} // closed when the merging goroutine has ended
+	background sync.WaitGroup
+	groups     sync.Pool
 
 	// Of the merging goroutine.
 	counter     *position.Counter
 	partitioner *row.Partitioner
-	current     *Request // partly merged
-	next        *group   // being filled
-	inFlight    *group   // being appended
+	current     *piece // partly merged
+	next        *group // being filled
+	inFlight    *group // being appended
 	pending     *pending
 
 	// Of the goroutine that flushes.
-	files        position.Files
+	maps         fileMaps
+	saved        saved
 	cut          *pending    // cut off, and not yet committed
 	flush        *lake.Flush // cut's files, once written
 	sideSequence uint64
-	writeBack    sync.WaitGroup
 
-	checkpointWanted atomic.Bool
-	tail             atomic.Uint64
+	rebuild atomic.Pointer[rebuild] // nil if the hot tier knows every key
+	indexed chan struct{}
+	tail    atomic.Uint64
+	leased  atomic.Int64
 }
 
-// Open claims a bucket and recovers it, given the snapshot that holds its log up to the offset.
-func Open(ctx context.Context, config Config, head lake.Manifests) (*Writer, error) {
+// Open claims a bucket and recovers it, given the snapshot that holds its log up to the offset, and that snapshot's
+// deleted rows by path, which must not change. Files that the hot tier does not know are indexed in the background.
+func Open(ctx context.Context, config Config, head lake.Manifests, deleted map[string]*lake.Positions) (*Writer, error) {
 	w := &Writer{
 		Config:      config,
-		requests:    make(chan *Request, journal.MaxProgress),
-		cuts:        make(chan cutRequest),
+		pieces:      make(chan *piece, journal.MaxProgress),
+		tasks:       make(chan func(), 16),
 		stopped:     make(chan struct{}),
+		indexed:     make(chan struct{}),
 		partitioner: config.Schema.NewPartitioner(),
 		pending:     newPending(config.Offset),
 	}
 	w.groups.New = func() any { return newGroup(config.Schema.Type) }
-	if err := w.recover(ctx, head); err != nil {
+	queue, err := w.recover(ctx, head, deleted)
+	if err != nil {
 		config.Hot.Close()
 		return nil, err
 	}
-	ctx, w.stop = context.WithCancel(context.WithoutCancel(ctx))
-	go func() {
-		defer close(w.stopped)
-		if err := w.run(ctx); ctx.Err() == nil {
+	w.ctx, w.stop = context.WithCancel(context.WithoutCancel(ctx))
+	report := func(err error) {
+		if err != nil && w.ctx.Err() == nil {
 			w.OnFailure(err)
 		}
+	}
+	go func() {
+		defer close(w.stopped)
+		report(w.run(w.ctx))
 	}()
+	w.background.Go(func() { report(w.buildIndex(w.ctx, queue)) })
 	return w, nil
 }
 
@@ -108,7 +120,7 @@ func (w *Writer) Stop() {
 // Close stops the writer and frees its memory. Nothing else may be using it.
 func (w *Writer) Close() {
 	w.Stop()
-	w.writeBack.Wait()
+	w.background.Wait()
 	w.pending.release()
 	if w.cut != nil {
 		w.cut.release()
@@ -116,47 +128,37 @@ func (w *Writer) Close() {
 	w.Hot.Close()
 }
 
-// A Request is rows for one bucket.
-type Request struct {
-	Batch *Batch
-	Lease *budget.Lease    // for Batch, released once its rows are committed or have failed
-	ID    *journal.Request // nil if the request has no idempotency key
-
-	writer   *Writer
-	applied  uint32 // the rows with a lower ordinal have been merged, now or in an earlier attempt
-	sequence uint64
-	done     chan struct{}
-}
-
-// Submit queues a request. The caller must Wait for it, and submit no other with the same ID until then.
-func (w *Writer) Submit(r *Request) {
-	r.writer, r.done = w, make(chan struct{})
-	select {
-	case w.requests <- r:
-	case <-w.stopped:
-	}
-}
-
-var errStopped = errors.New("the bucket's writer has stopped")
-
-// Wait returns the sequence of the request's last message, once that is durable.
-func (r *Request) Wait() (sequence uint64, _ error) {
-	select {
-	case <-r.done:
-	case <-r.writer.stopped:
-	}
-	if r.sequence == 0 {
-		r.Lease.Release()
-		return 0, fault.Unavailable.New("%w", errStopped)
-	}
-	return r.sequence, nil
-}
-
 // Tail is the sequence of the bucket's latest message that is known to be durable.
 func (w *Writer) Tail() uint64 { return w.tail.Load() }
 
-// Lookup gives a key's row as of every answered request, or nil.
-func (w *Writer) Lookup(key []byte) ([]byte, error) { return w.Hot.Lookup(key) }
+// Leased is the memory that the next commit would give back.
+func (w *Writer) Leased() int64 { return w.leased.Load() }
+
+// do runs a task on the merging goroutine, and waits for it.
+func (w *Writer) do(task func()) error {
+	done := make(chan struct{})
+	select {
+	case w.tasks <- func() { task(); close(done) }:
+		w.await(done)
+	case <-w.stopped:
+	}
+	select {
+	case <-done:
+		return nil
+	default:
+		return ErrStopped
+	}
+}
+
+// offer queues a task for the merging goroutine, unless that is busy with others.
+func (w *Writer) offer(task func()) bool {
+	select {
+	case w.tasks <- task:
+		return true
+	default:
+		return false
+	}
+}
 
 func (w *Writer) run(ctx context.Context) error {
 	appended := make(chan error, 1)
@@ -174,15 +176,12 @@ func (w *Writer) run(ctx context.Context) error {
 			go func(g *group) { appended <- g.append(ctx, w.log) }(w.inFlight)
 			continue
 		}
-		requests := w.requests
+		pieces := w.pieces
 		if w.next != nil && w.next.full() {
-			requests = nil
+			pieces = nil
 		}
 		select {
-		case r := <-requests:
-			if err := w.begin(r); err != nil {
-				return err
-			}
+		case w.current = <-pieces:
 		case err := <-appended:
 			g := w.inFlight
 			if w.inFlight = nil; err != nil {
@@ -190,8 +189,8 @@ func (w *Writer) run(ctx context.Context) error {
 			}
 			w.apply(g)
 			w.groups.Put(g.reset())
-		case cut := <-w.cuts:
-			cut.reply <- w.cutPending(cut.checkpoint)
+		case task := <-w.tasks:
+			task()
 		case <-ctx.Done():
 			return ctx.Err()
 		}

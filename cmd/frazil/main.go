@@ -89,6 +89,17 @@ func (s *size) Set(text string) error {
 	return nil
 }
 
+// sizeOrZero is a size for which nothing at all makes sense.
+type sizeOrZero struct{ *size }
+
+func (s sizeOrZero) Set(text string) error {
+	if n, err := humanize.ParseBytes(text); err != nil || n > 0 {
+		return s.size.Set(text)
+	}
+	*s.size = 0
+	return nil
+}
+
 func versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "version",

@@ -26,6 +26,7 @@ func serverFlags(cmd *cobra.Command, c *server.Config) {
 	flags.StringVar(&c.Listen, "listen", c.Listen, "address for HTTP")
 	flags.StringVar(&c.NATSListen, "nats-listen", c.NATSListen, "address for NATS clients, which can only read")
 	flags.Var((*size)(&c.Memory.Total), "memory", "memory for the whole process")
+	flags.Var(sizeOrZero{(*size)(&c.HotDisk)}, "hot-disk", "disk for rows in the hot tier; beyond it they are read from the warehouse")
 	flags.Var((*size)(&c.LogDisk), "log-disk", "disk for all changelogs together; the longest is trimmed first")
 	flags.Var((*size)(&c.Limits.RequestBytes), "max-request", "largest body of a write, after decompression")
 	flags.Var((*size)(&c.Limits.KeyBytes), "max-key", "largest primary key")
@@ -45,8 +46,8 @@ func withServer(ctx context.Context, config server.Config, use func(*server.Serv
 		defer func() { err = errors.Join(err, os.RemoveAll(config.Data)) }()
 	}
 	if os.Getenv("GOMEMLIMIT") == "" {
-		// Below this floor the collector would do little but chase the runtime's and NATS' own buffers.
-		debug.SetMemoryLimit(max(config.Memory.Total, 256<<20))
+		// Pebble's cache is not on Go's heap. Below the floor the collector would do little but chase the runtime's and NATS' own buffers.
+		debug.SetMemoryLimit(max(config.Memory.Total-config.Memory.PebbleCache, 256<<20))
 	}
 	s, err := server.Start(ctx, config)
 	if err != nil {

@@ -1,5 +1,5 @@
 // Package budget divides the memory of the process, bounds what rows hold between their request and their commit,
-// and keeps the disk from filling.
+// paces commits, and keeps the disk from filling.
 package budget
 
 import (
@@ -12,8 +12,8 @@ import (
 	"github.com/frazildb/frazil/internal/fault"
 )
 
-// patience is how long a request waits for memory. Giving up also frees requests that wait for each other.
-const patience = 3 * time.Second
+// Patience is how long a request waits for memory. Giving up also frees requests that wait for each other.
+const Patience = 3 * time.Second
 
 // A Pool is a number of bytes that leases share.
 type Pool struct {
@@ -74,7 +74,7 @@ func (l *Lease) Grow(ctx context.Context, n int64) error {
 
 // await returns when n bytes are free. It is entered and left with mu held.
 func (p *Pool) await(ctx context.Context, n int64) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, Patience)
 	defer cancel()
 	p.waiting++
 	defer func() { p.waiting-- }()
@@ -92,6 +92,17 @@ func (p *Pool) await(ctx context.Context, n int64) error {
 	}
 	return nil
 }
+
+// Overdraw takes n more bytes that are in use already, so that others wait for them.
+func (l *Lease) Overdraw(n int64) {
+	l.pool.mu.Lock()
+	defer l.pool.mu.Unlock()
+	l.pool.used += n
+	l.held += n
+}
+
+// Held is the number of bytes that the lease has.
+func (l *Lease) Held() int64 { return l.held }
 
 // Split moves n of the lease's bytes to a new lease.
 func (l *Lease) Split(n int64) *Lease {

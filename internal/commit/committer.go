@@ -9,7 +9,8 @@
 //  4. Upkeep has snapshots of its own, committed between rounds, when no flush holds positions in the files it replaces.
 //
 // A round asks every bucket for a flush at once, writes the deletes, the manifests and their list, and commits. Rounds
-// start an interval apart while there are writes, and not at all while there are none.
+// start an interval apart while there are writes, or further if the process cannot afford that, and not at all while
+// there are none.
 package commit
 
 import (
@@ -24,6 +25,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/frazildb/frazil/catalog"
+	"github.com/frazildb/frazil/internal/budget"
 	"github.com/frazildb/frazil/internal/definition"
 	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/lake"
@@ -39,10 +41,11 @@ const (
 type Source interface {
 	// Flush gives the bucket's uncommitted changes, and the same ones again until Committed is called.
 	Flush(context.Context) (*lake.Flush, error)
-	Committed(context.Context)
-	// Runs gives the paths of each partition's data files, in the order in which neighbours may merge.
-	Runs() [][]string
-	Replaced(*lake.Rewrite) error
+	Committed()
+	// Runs gives the paths of a partition's data files, in orders in which neighbours may merge. It gives several runs only
+	// for as long as some files cannot be rewritten.
+	Runs(partition string) [][]string
+	Replaced(context.Context, *lake.Rewrite) error
 }
 
 // Config is what a committer works with.
@@ -50,7 +53,7 @@ type Config struct {
 	Catalog  *catalog.Catalog
 	Lake     *lake.Table
 	Keyed    bool
-	Sources  []Source                             // by bucket
+	Pacer    *budget.Pacer
 	OnCommit func(*catalog.Table, lake.Manifests) // called with each new snapshot
 	Dirty    <-chan struct{}                      // signalled when a source has something new
 	Urgent   func() bool                          // whether to commit before the interval is over
@@ -58,25 +61,15 @@ type Config struct {
 	Logger   *slog.Logger
 }
 
-// Status is the committer's latest result. It is never changed.
-type Status struct {
-	Table          *catalog.Table
-	Manifests      lake.Manifests
-	Err            error // of the latest round
-	Took, Interval time.Duration
-	superseded     chan struct{}
-}
-
-// Superseded is closed when there is a newer Status.
-func (s *Status) Superseded() <-chan struct{} { return s.superseded }
-
 // A Committer commits for one table.
 type Committer struct {
 	Config
+	Sources []Source // by bucket; to be set before the first round
 
 	round sync.Mutex // held throughout a round
 	head  *head
 	began time.Time // the latest round
+	cost  int64     // of the catalog's changes since then
 
 	mu     sync.Mutex
 	status *Status
@@ -87,6 +80,19 @@ func New(ctx context.Context, config Config, table *catalog.Table, manifests lak
 	head, err := newHead(ctx, config.Lake, table.Metadata, manifests)
 	status := &Status{Table: table, Manifests: manifests, superseded: make(chan struct{})}
 	return &Committer{Config: config, head: head, status: status}, err
+}
+
+// Deleted gives a copy of the head's deleted rows, by the path of their data file.
+func (c *Committer) Deleted() map[string]*lake.Positions {
+	c.round.Lock()
+	defer c.round.Unlock()
+	deleted := make(map[string]*lake.Positions)
+	for path, d := range c.head.data {
+		if len(d.covers) > 0 {
+			deleted[path] = union(d.covers)
+		}
+	}
+	return deleted
 }
 
 // Run commits until ctx ends, or until the catalog refuses a commit, after which the table must be opened again.
@@ -110,8 +116,9 @@ func (c *Committer) Run(ctx context.Context) error {
 // pause waits until the next round is due.
 func (c *Committer) pause(ctx context.Context, began time.Time) error {
 	for {
-		interval := c.Settings().CommitInterval
-		switch err := c.Status().Err; {
+		status := c.Status()
+		interval := max(c.Settings().CommitInterval, status.stretched)
+		switch err := status.Err; {
 		case errors.Is(err, fault.Conflict), errors.Is(err, fault.NoTable):
 			return err
 		case err != nil:
@@ -169,7 +176,8 @@ func (c *Committer) runRound(ctx context.Context) error {
 			if s.Took = time.Since(began); !c.began.IsZero() {
 				s.Interval = began.Sub(c.began)
 			}
-			c.began = began
+			c.began, s.stretched = began, c.Pacer.Spend(c, c.cost+c.Lake.TakeCost(), c.Settings().CommitInterval)
+			c.cost = 0
 		}
 	})
 	if err == nil && c.Settings().AutoCompact {
@@ -178,17 +186,6 @@ func (c *Committer) runRound(ctx context.Context) error {
 		}
 	}
 	return err
-}
-
-// publish replaces the Status with a changed copy.
-func (c *Committer) publish(change func(*Status)) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	next := *c.status
-	change(&next)
-	next.superseded = make(chan struct{})
-	close(c.status.superseded)
-	c.status = &next
 }
 
 func (c *Committer) commitFlushes(ctx context.Context) (*catalog.Table, error) {
@@ -207,7 +204,7 @@ func (c *Committer) commitFlushes(ctx context.Context) (*catalog.Table, error) {
 		}
 	}
 	for _, source := range c.Sources {
-		source.Committed(ctx)
+		source.Committed()
 	}
 	return table, nil
 }
@@ -227,6 +224,7 @@ func (c *Committer) commitSuccessor(ctx context.Context, next *successor, flushe
 		return nil, err
 	}
 	if c.head.advance(next); next.snapshot != nil {
+		c.cost += budget.FileCost + int64(len(table.JSON))
 		c.OnCommit(table, next.manifests)
 	}
 	return table, nil
@@ -252,29 +250,4 @@ func (c *Committer) gather(ctx context.Context) (flushes []*lake.Flush, _ error)
 		}
 	}
 	return flushes, nil
-}
-
-// Status gives the latest round's result.
-func (c *Committer) Status() *Status {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.status
-}
-
-// Await returns once the lake holds a bucket's log up to a sequence, or a round has failed.
-func (c *Committer) Await(ctx context.Context, bucket int, sequence uint64) error {
-	for {
-		status := c.Status()
-		switch {
-		case status.Table.Log.Buckets[bucket].Offset >= sequence:
-			return nil
-		case status.Err != nil:
-			return status.Err
-		}
-		select {
-		case <-status.superseded:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
 }

@@ -14,6 +14,7 @@ import (
 // ingest plans the snapshot that holds some flushes. Java's conflict checks go by its operation.
 func (h *head) ingest(flushes []*lake.Flush) (*successor, error) {
 	next, byPath := newSuccessor(icetable.OpOverwrite), make(map[string]*lake.Positions)
+	next.ingest = true
 	for _, f := range flushes {
 		next.added = append(next.added, f.Files...)
 		for path, positions := range f.Deletes {

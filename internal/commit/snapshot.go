@@ -45,6 +45,11 @@ func moveMain(metadata icetable.Metadata, to int64) icetable.Update {
 	return update
 }
 
+const expiredKey = "frazil.rows-expired"
+
+// HasExpired reports whether an append table has lost rows by a snapshot, which its log does not show.
+func HasExpired(s *icetable.Snapshot) bool { return s != nil && s.Summary.Properties[expiredKey] != "" }
+
 // summary counts as Java does. The totals are exact, because Doris answers COUNT(*) from them.
 func (next *successor) summary(parent *icetable.Snapshot, log *catalog.Log) *icetable.Summary {
 	var added, removed lake.Tally
@@ -58,6 +63,9 @@ func (next *successor) summary(parent *icetable.Snapshot, log *catalog.Log) *ice
 		deleteKind = "dvs"
 	}
 	properties := iceberg.Properties{"frazil.incarnation": log.Incarnation, "frazil.offsets": offsets(log)}
+	if next.expires || HasExpired(parent) {
+		properties[expiredKey] = "true"
+	}
 	for name, n := range map[string]int64{
 		"added-data-files": added.DataFiles, "added-records": added.Records, "added-files-size": added.Bytes,
 		"added-delete-files": added.DeleteFiles, "added-" + deleteKind: added.DeleteFiles, "added-position-deletes": added.Deletes,

@@ -7,11 +7,14 @@ package compact
 // A File is what the choice depends on.
 type File struct {
 	Rows, Deleted, Bytes int64
+	Unsorted             bool // the table has a sort order, and the file has not that one
 }
 
 const (
-	// TargetBytes is the size that merges do not go beyond.
-	TargetBytes = 128 << 20
+	// TargetBytes is the size that merges do not go beyond. A rewrite also holds some bytes for each row.
+	TargetBytes, targetRows = 128 << 20, 4 << 20
+	// SortBytes is the size from which a rewrite is sorted. A smaller output is soon merged again.
+	SortBytes = 4 << 20
 	// Files below this size count as this size, so that a small table ends as one file.
 	smallBytes = 256 << 10
 	// This many files are worth a merge by themselves, and no more than most are read for one.
@@ -21,6 +24,9 @@ const (
 func (f File) liveBytes() int64 {
 	return int64(float64(f.Bytes) * float64(f.Rows-f.Deleted) / float64(f.Rows))
 }
+
+// load is the file's part of the largest one, in bytes.
+func (f File) load() int64 { return max(f.liveBytes(), (f.Rows-f.Deleted)*(TargetBytes/targetRows)) }
 
 // wasteful files have so many dead rows that a scan does about twice the work.
 func (f File) wasteful() bool { return 5*f.Deleted >= 2*f.Rows }
@@ -38,11 +44,11 @@ func Choose(files []File) (spans []Span) {
 			own := max(f.liveBytes(), smallBytes)
 			// The newest file has no newer ones to weigh against, and one like it should still join it.
 			outweighed := own <= weight || (end-start == 1 && own <= 2*weight)
-			if start < end && (bytes+f.liveBytes() > TargetBytes || (!outweighed && !f.wasteful())) {
+			if start < end && (bytes+f.load() > TargetBytes || (!outweighed && !f.wasteful())) {
 				break
 			}
-			weight, bytes = weight+own, bytes+f.liveBytes()
-			sum = File{sum.Rows + f.Rows, sum.Deleted + f.Deleted, sum.Bytes + f.Bytes}
+			weight, bytes = weight+own, bytes+f.load()
+			sum = File{Rows: sum.Rows + f.Rows, Deleted: sum.Deleted + f.Deleted, Bytes: sum.Bytes + f.Bytes}
 		}
 		if end-start >= enough || (sum.wasteful() && sum.Bytes >= smallBytes) {
 			spans, end = append(spans, Span{start, end}), start
@@ -53,14 +59,14 @@ func Choose(files []File) (spans []Span) {
 	return spans
 }
 
-// All gives the spans whose rewriting leaves the fewest files, and none with a deleted row.
+// All gives the spans whose rewriting leaves the fewest files, all sorted, and none with a deleted row.
 func All(files []File) (spans []Span) {
 	for start := 0; start < len(files); {
-		end, bytes := start+1, files[start].liveBytes()
-		for ; end < len(files) && bytes+files[end].liveBytes() <= TargetBytes; end++ {
-			bytes += files[end].liveBytes()
+		end, bytes := start+1, files[start].load()
+		for ; end < len(files) && bytes+files[end].load() <= TargetBytes; end++ {
+			bytes += files[end].load()
 		}
-		if end-start > 1 || files[start].Deleted > 0 {
+		if end-start > 1 || files[start].Deleted > 0 || files[start].Unsorted {
 			spans = append(spans, Span{start, end})
 		}
 		start = end

@@ -31,7 +31,7 @@ func TestTiersBoundFilesAndRewriting(t *testing.T) {
 
 func TestDeadRowsAreWorthARewrite(t *testing.T) {
 	const big = 100 << 20
-	require.Empty(t, Choose([]File{{1000, 300, big}, {1000, 0, big}}))
-	require.Equal(t, []Span{{0, 1}}, Choose([]File{{1000, 500, big}, {1000, 0, big}}))
-	require.Equal(t, []Span{{0, 2}, {3, 4}}, All([]File{{10, 0, 1}, {10, 0, big}, {10, 0, big}, {10, 1, big}}))
+	require.Empty(t, Choose([]File{{1000, 300, big, false}, {1000, 0, big, false}}))
+	require.Equal(t, []Span{{0, 1}}, Choose([]File{{1000, 500, big, false}, {1000, 0, big, false}}))
+	require.Equal(t, []Span{{0, 2}, {3, 4}}, All([]File{{10, 0, 1, false}, {10, 0, big, false}, {10, 0, big, false}, {10, 1, big, false}}))
 }

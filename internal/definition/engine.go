@@ -7,7 +7,7 @@ import (
 	"github.com/frazildb/frazil/internal/fault"
 )
 
-// CheckUpdates refuses what an engine may not do to a streaming table. It may set properties, tag and expire snapshots.
+// CheckUpdates refuses what an engine may not do to a streaming table. It may set properties and the sort order, and tag and expire snapshots.
 func CheckUpdates(updates icetable.Updates, table catalog.Record) error {
 	for _, u := range updates {
 		switch u.Action() {
@@ -38,7 +38,7 @@ func CheckCommit(before *catalog.Table, after icetable.Metadata) error {
 	if head(before.Metadata) != head(after) {
 		return fault.Invalid.New("%s is a streaming table, whose branch main only Frazil moves: write the old rows again instead", before.Name)
 	}
-	_, err := ParseSettings(is)
+	_, _, err := Compile(after)
 	return err
 }
 

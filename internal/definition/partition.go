@@ -15,17 +15,22 @@ import (
 // parsePartitioning reads Spark's way of writing partition transforms.
 func parsePartitioning(terms []string, schema *iceberg.Schema) (fields []iceberg.PartitionField, _ error) {
 	for _, term := range terms {
-		column, transform, err := parseTerm(term, schema)
-		source, found := schema.FindFieldByName(column)
-		if err == nil && !found {
-			err = fmt.Errorf("the table has no column %q", column)
-		}
+		source, transform, err := parseSource(term, schema)
 		if err != nil {
 			return nil, fault.Invalid.New("partition_by %q: %w", term, err)
 		}
 		fields = addPartitionField(fields, schema, source.ID, transform)
 	}
 	return fields, nil
+}
+
+func parseSource(term string, schema *iceberg.Schema) (iceberg.NestedField, iceberg.Transform, error) {
+	column, transform, err := parseTerm(term, schema)
+	source, found := schema.FindFieldByName(column)
+	if err == nil && !found {
+		err = fmt.Errorf("the table has no column %q", column)
+	}
+	return source, transform, err
 }
 
 var errTerm = errors.New("write a column, or year(c), month(c), day(c), hour(c), bucket(N, c) or truncate(N, c)")
@@ -81,18 +86,22 @@ func addPartitionField(fields []iceberg.PartitionField, schema *iceberg.Schema, 
 func partitioning(spec iceberg.PartitionSpec, schema *iceberg.Schema, bucketKey string) (terms []string) {
 	for _, f := range spec.Fields() {
 		column, _ := schema.FindColumnName(f.SourceID())
-		switch t := f.Transform.(type) {
-		case iceberg.IdentityTransform:
-			terms = append(terms, column)
-		case iceberg.BucketTransform:
-			if column != bucketKey {
-				terms = append(terms, fmt.Sprintf("bucket(%d, %s)", t.NumBuckets, joinNames(column)))
-			}
-		case iceberg.TruncateTransform:
-			terms = append(terms, fmt.Sprintf("truncate(%d, %s)", t.Width, joinNames(column)))
-		default:
-			terms = append(terms, fmt.Sprintf("%s(%s)", t, joinNames(column)))
+		if _, isBucket := f.Transform.(iceberg.BucketTransform); !isBucket || column != bucketKey {
+			terms = append(terms, formatTerm(column, f.Transform))
 		}
 	}
 	return terms
+}
+
+// formatTerm is the reverse of parseTerm.
+func formatTerm(column string, transform iceberg.Transform) string {
+	switch t := transform.(type) {
+	case iceberg.IdentityTransform:
+		return column
+	case iceberg.BucketTransform:
+		return fmt.Sprintf("bucket(%d, %s)", t.NumBuckets, joinNames(column))
+	case iceberg.TruncateTransform:
+		return fmt.Sprintf("truncate(%d, %s)", t.Width, joinNames(column))
+	}
+	return fmt.Sprintf("%s(%s)", transform, joinNames(column))
 }

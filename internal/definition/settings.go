@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,6 +35,8 @@ const (
 	Grace          = prefix + "files.grace"
 	Retention      = prefix + "changelog.retention"
 	JSONFeed       = prefix + "changelog.json"
+	TTL            = prefix + "ttl"
+	TTLColumn      = prefix + "ttl-column"
 )
 
 // The values of Merge.
@@ -61,6 +64,8 @@ type Settings struct {
 	Grace          time.Duration
 	Retention      time.Duration
 	JSONFeed       bool
+	TTL            time.Duration // 0 if rows do not expire
+	TTLColumn      string
 }
 
 // IsStreaming reports whether properties ask for a streaming table.
@@ -88,6 +93,8 @@ func ParseSettings(properties map[string]string) (Settings, error) {
 		s.BucketKey = s.Key[0]
 	}
 	switch {
+	case s.TTL > 0 && s.TTLColumn == "":
+		return s, fault.Invalid.New("%s needs %s, the date or timestamp by which rows expire", TTL, TTLColumn)
 	case s.Merge == Append && (len(s.Key) > 0 || s.BucketKey != ""):
 		return s, fault.Invalid.New("an append table keeps every row, so it takes no primary key or bucket key")
 	case s.Merge != Append && len(s.Key) == 0:
@@ -122,6 +129,10 @@ func (s *Settings) set(name, value string) (err error) {
 		s.Grace, err = parseDuration(value, 0)
 	case Retention:
 		s.Retention, err = parseDuration(value, time.Second)
+	case TTL:
+		s.TTL, err = parseDuration(value, time.Second)
+	case TTLColumn:
+		s.TTLColumn = value
 	case KeepSnapshots:
 		s.KeepSnapshots, err = parseCount(value, 100_000)
 	case JSONFeed:
@@ -131,16 +142,24 @@ func (s *Settings) set(name, value string) (err error) {
 	default:
 		if strings.HasPrefix(name, prefix) {
 			err = fmt.Errorf("there is no such property; there are %s",
-				strings.Join([]string{PrimaryKey, Buckets, BucketKey, Merge, CommitInterval, KeepSnapshots, AutoCompact, HistoryEvery, HistoryKeep, Grace, Retention, JSONFeed}, ", "))
+				strings.Join([]string{PrimaryKey, Buckets, BucketKey, Merge, CommitInterval, KeepSnapshots, AutoCompact, HistoryEvery, HistoryKeep, Grace, Retention, JSONFeed, TTL, TTLColumn}, ", "))
 		}
 	}
 	return err
 }
 
+// parseDuration reads Go's durations, and days.
 func parseDuration(value string, least time.Duration) (time.Duration, error) {
-	d, err := time.ParseDuration(value)
+	text, days := value, false
+	if count, found := strings.CutSuffix(value, "d"); found && strings.Trim(count, "0123456789.") == "" {
+		text, days = count+"h", true
+	}
+	d, err := time.ParseDuration(text)
+	if days {
+		d = 24 * min(d, math.MaxInt64/24)
+	}
 	if err != nil || d < least {
-		return 0, fmt.Errorf("it must be a time such as 1s, 90m or 168h, and at least %s", least)
+		return 0, fmt.Errorf("it must be a time such as 1s, 90m, 24h or 30d, and at least %s", least)
 	}
 	return d, nil
 }

@@ -27,7 +27,10 @@ func Propose(d api.TableDefinition, limits Limits) (p catalog.Proposal, err erro
 	if err != nil {
 		return p, err
 	}
-	p.Spec, p.Order, p.Properties = iceberg.NewPartitionSpec(fields...), icetable.UnsortedSortOrder, iceberg.Properties{Merge: Upsert}
+	if p.Order, err = parseOrder(d.SortBy, p.Schema); err != nil {
+		return p, err
+	}
+	p.Spec, p.Properties = iceberg.NewPartitionSpec(fields...), iceberg.Properties{Merge: Upsert}
 	maps.Copy(p.Properties, d.Properties)
 	for name, value := range map[string]string{
 		PrimaryKey: joinNames(d.PrimaryKey...), BucketKey: d.BucketKey, Merge: d.Merge,
@@ -135,10 +138,24 @@ func Compile(metadata icetable.Metadata) (Settings, *row.Schema, error) {
 		return s, nil, err
 	}
 	schema, err := row.NewSchema(metadata.CurrentSchema(), metadata.PartitionSpec(), s.Key, s.BucketKey, s.Buckets)
+	if err == nil {
+		_, err = schema.NewOrder(metadata.SortOrder())
+	}
 	if err != nil {
 		return s, nil, fault.Invalid.New("%w", err)
 	}
-	return s, schema, nil
+	return s, schema, checkTTLColumn(s.TTLColumn, schema)
+}
+
+func checkTTLColumn(name string, schema *row.Schema) error {
+	switch i := schema.Index(name); {
+	case name == "":
+	case i < 0:
+		return fault.Invalid.New("%s is %q, and the table has no such column", TTLColumn, name)
+	case !slices.Contains([]row.Kind{row.Date, row.Timestamp, row.TimestampTz}, schema.Fields[i].Kind):
+		return fault.Invalid.New("%s must name a date, timestamp or timestamptz, and %q has the type %s", TTLColumn, name, schema.Fields[i].Type)
+	}
+	return nil
 }
 
 // Describe gives the definition that would create a table like this one.
@@ -153,6 +170,7 @@ func Describe(t *catalog.Table, s Settings) (api.TableDefinition, error) {
 		Columns:       columns,
 		PrimaryKey:    s.Key,
 		PartitionBy:   partitioning(t.Metadata.PartitionSpec(), schema, s.BucketKey),
+		SortBy:        ordering(t.Metadata.SortOrder(), schema),
 		Buckets:       s.Buckets,
 		BucketKey:     s.BucketKey,
 		Merge:         s.Merge,

@@ -133,7 +133,7 @@ func record(name string, fields ...string) string {
 	return fmt.Sprintf(`{"type":"record","name":%q,"fields":[%s]}`, name, strings.Join(fields, ","))
 }
 
-func list(elementID int, element string) string {
+func listOf(elementID int, element string) string {
 	return fmt.Sprintf(`{"type":"array","items":%s,"element-id":%d}`, element, elementID)
 }
 

@@ -2,27 +2,29 @@ package lake
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"math"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
-	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
-	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/row"
 )
 
 const (
-	rowGroupBytes = 64 << 20
+	maxGroupBytes = 64 << 20
+	maxGroupRows  = 400_000 // whose bloom filter takes 512 KiB
 	batchBytes    = 1 << 20 // of Arrow at a time, which stays in the processor's cache
+	// To read one row is to decompress one page of each column. A page's size is looked at after so many values.
+	pageBytes, pageStep = 8 << 10, 256
+	// A smaller file's keys are read about as quickly as its filter.
+	minFilteredRows = 10_000
 )
 
 // NewParquetWriter starts a Parquet file with the settings of every file in the lake.
@@ -41,7 +43,7 @@ func NewParquetWriter(w io.Writer, schema *arrow.Schema, more ...parquet.WriterP
 
 // WriteData writes rows of one partition, in order, as a durable data file.
 func (t *Table) WriteData(ctx context.Context, partition string, rows [][]byte) (*File, error) {
-	return t.writeData(ctx, t.schema.Type, partition, func(add func([]byte) error) (err error) {
+	return t.writeData(ctx, t.schema.Type, partition, 0, func(add func([]byte) error) (err error) {
 		for i := 0; i < len(rows) && err == nil; i++ {
 			err = add(rows[i])
 		}
@@ -49,14 +51,15 @@ func (t *Table) WriteData(ctx context.Context, partition string, rows [][]byte) 
 	})
 }
 
-// writeData writes the rows that fill adds, of which there must be some.
-func (t *Table) writeData(ctx context.Context, typ *row.Type, partition string, fill func(add func([]byte) error) error) (_ *File, err error) {
+// writeData writes the rows that fill adds, of which there must be some. Given their number, it adds bloom filters.
+func (t *Table) writeData(ctx context.Context, typ *row.Type, partition string, count int64, fill func(add func([]byte) error) error) (_ *File, err error) {
 	f := &File{Path: t.newPath("data", ".parquet"), Partition: partition}
-	rows := &rowWriter{typ: typ, schema: arrow.NewSchema(typ.ArrowFields(), nil), builder: row.NewBuilder(typ), stats: newStatistics(typ)}
-	f.Size, err = t.store.Write(ctx, f.Path, func(w io.Writer) (err error) {
-		if rows.out, err = NewParquetWriter(w, rows.schema, withoutStatistics(typ, nil)...); err != nil {
-			return err
-		}
+	rows := &rowWriter{
+		table: t, typ: typ, schema: arrow.NewSchema(typ.ArrowFields(), nil), builder: row.NewBuilder(typ), stats: newStatistics(typ),
+		count: count, groupBytes: int(min(maxGroupBytes, t.RewriteMemory/4)),
+	}
+	f.Size, err = t.Store.Write(ctx, f.Path, func(w io.Writer) error {
+		rows.file = w
 		if err := fill(rows.add); err != nil {
 			return err
 		}
@@ -70,12 +73,17 @@ func (t *Table) writeData(ctx context.Context, typ *row.Type, partition string, 
 
 // A rowWriter turns rows into batches, and batches into row groups.
 type rowWriter struct {
-	typ       *row.Type
-	schema    *arrow.Schema
-	builder   *row.Builder
-	stats     *statistics
-	out       *pqarrow.FileWriter
-	groupSize int
+	table      *Table
+	typ        *row.Type
+	schema     *arrow.Schema
+	count      int64
+	groupBytes int
+
+	builder              *row.Builder
+	stats                *statistics
+	file                 io.Writer
+	out                  *pqarrow.FileWriter // from the first batch on
+	groupSize, groupRows int
 }
 
 func (w *rowWriter) add(image []byte) error {
@@ -88,23 +96,49 @@ func (w *rowWriter) add(image []byte) error {
 	return nil
 }
 
-func (w *rowWriter) writeBatch() error {
-	if w.groupSize >= rowGroupBytes {
-		if err := w.out.NewBufferedRowGroupChecked(); err != nil {
-			return err
-		}
-		w.groupSize = 0
+func (w *rowWriter) writeBatch() (err error) {
+	switch {
+	case w.out == nil:
+		w.out, err = NewParquetWriter(w.file, w.schema, w.properties()...)
+	case w.groupSize >= w.groupBytes || w.groupRows+w.builder.Len() > maxGroupRows:
+		w.groupSize, w.groupRows, err = 0, 0, w.out.NewBufferedRowGroupChecked()
+	}
+	if err != nil {
+		return err
 	}
 	defer w.builder.Reset()
 	arrays := w.builder.Arrays()
 	w.stats.add(w.typ.Fields, arrays)
-	w.groupSize += w.builder.Size()
+	w.groupSize, w.groupRows = w.groupSize+w.builder.Size(), w.groupRows+w.builder.Len()
 	return w.out.WriteBuffered(array.NewRecordBatch(w.schema, arrays, int64(w.builder.Len())))
 }
 
+// properties prepares a keyed table's file for finding single rows. It goes by the size of the first batch's rows.
+func (w *rowWriter) properties() []parquet.WriterProperty {
+	properties := withoutStatistics(w.typ, nil)
+	if !w.table.schema.Keyed() {
+		return properties
+	}
+	rowBytes := w.builder.Size() / w.builder.Len()
+	properties = append(properties, parquet.WithPageIndexEnabled(true), parquet.WithDataPageSize(pageBytes),
+		parquet.WithBatchSize(int64(max(1, min(pageStep, pageBytes*len(w.typ.Fields)/rowBytes)))))
+	if key := w.table.schema.Fields[w.table.schema.BucketKey]; w.count >= minFilteredRows && filtered(key) {
+		distinct := min(w.count, maxGroupRows, int64((w.groupBytes+batchBytes)/rowBytes))
+		properties = append(properties, parquet.WithBloomFilterEnabledFor(key.Name, true), parquet.WithBloomFilterNDVFor(key.Name, distinct))
+	}
+	return properties
+}
+
+// filtered reports whether a bucket key can have a bloom filter: Parquet must hash the very bytes that a row holds, and
+// Arrow's writer, which files filters under dotted paths, must not confuse it with a nested field.
+func filtered(key row.Field) bool { return key.Kind != row.Decimal && !strings.Contains(key.Name, ".") }
+
 // finish ends the file, and describes it in f.
 func (w *rowWriter) finish(f *File) error {
-	if err := errors.Join(w.writeBatch(), w.out.Close()); err != nil {
+	if err := w.writeBatch(); err != nil {
+		return err
+	}
+	if err := w.out.Close(); err != nil {
 		return err
 	}
 	footer, err := w.out.FileMetadata()
@@ -151,94 +185,4 @@ func (f *File) describeChunks(footer *metadata.FileMetaData) error {
 		}
 	}
 	return nil
-}
-
-// ReadData visits the rows of a data file that are not in deleted, which may be nil. Each is valid during its call.
-func (t *Table) ReadData(ctx context.Context, data *File, deleted *Positions, visit func(pos uint64, row []byte) error) error {
-	return t.readRows(ctx, t.schema.Type, data, deleted, visit)
-}
-
-// readRows reads rows with or without the two columns of lineage, which only a rewritten file has, at its end.
-func (t *Table) readRows(ctx context.Context, typ *row.Type, data *File, deleted *Positions, visit func(uint64, []byte) error) error {
-	if deleted != nil && deleted.Cardinality() == data.Rows {
-		return nil
-	}
-	var pos uint64
-	var scratch []byte
-	return t.readParquet(ctx, data, pqarrow.ArrowReadProperties{}, func(batch arrow.RecordBatch) error {
-		columns := make([]arrow.Array, len(typ.Fields))
-		copy(columns, batch.Columns())
-		rows, err := typ.NewScanner(columns, nil)
-		if err != nil {
-			return damaged(data.Path, err)
-		}
-		for i := range int(batch.NumRows()) {
-			if pos++; deleted != nil && deleted.Contains(pos-1) {
-				continue
-			}
-			if scratch, err = rows.Append(scratch[:0], i); err != nil {
-				return damaged(data.Path, err)
-			}
-			if err := visit(pos-1, scratch); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
-func (t *Table) readParquet(ctx context.Context, entry *File, properties pqarrow.ArrowReadProperties, visit func(arrow.RecordBatch) error) (err error) {
-	path := entry.Path
-	defer blameFile(path, &err)
-	f, err := t.store.Open(ctx, path)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	source, err := file.NewParquetReader(f)
-	if err != nil {
-		return damaged(path, err)
-	}
-	// Wide rows come fewer at a time.
-	if properties.BatchSize = 4096; source.NumRowGroups() > 0 {
-		first := source.MetaData().RowGroup(0)
-		rowBytes := first.TotalByteSize()/max(1, first.NumRows()) + 8*int64(first.NumColumns())
-		properties.BatchSize = max(1, min(4096, 4*batchBytes/rowBytes))
-	}
-	reader, err := pqarrow.NewFileReader(source, properties, memory.DefaultAllocator)
-	if err != nil {
-		return damaged(path, err)
-	}
-	batches, err := reader.GetRecordReader(ctx, nil, nil)
-	if err != nil {
-		return damaged(path, err)
-	}
-	defer batches.Release()
-	var rows int64
-	for batches.Next() {
-		rows += batches.RecordBatch().NumRows()
-		if err := errors.Join(ctx.Err(), visit(batches.RecordBatch())); err != nil {
-			return err
-		}
-	}
-	switch {
-	case ctx.Err() != nil:
-		return ctx.Err()
-	case batches.Err() != nil:
-		return damaged(path, batches.Err())
-	case rows != entry.Rows:
-		return damaged(path, fmt.Errorf("it has %d rows, and its manifest says %d", rows, entry.Rows))
-	}
-	return nil
-}
-
-func damaged(path string, cause error) error {
-	return fault.Damaged.New("the file %s is damaged (%w): restore it from a backup", path, cause)
-}
-
-// blameFile, deferred, turns a panic of a library's reader into an error, so that a damaged file stops only its table.
-func blameFile(path string, err *error) {
-	if cause := recover(); cause != nil {
-		*err = damaged(path, fmt.Errorf("%v", cause))
-	}
 }

@@ -48,7 +48,7 @@ func (t *Table) WritePositionDeletes(ctx context.Context, deletions []Deletion) 
 	}
 	path := t.newPath("data", "-deletes.parquet")
 	var footer *metadata.FileMetaData
-	size, err := t.store.Write(ctx, path, func(w io.Writer) (err error) {
+	size, err := t.Store.Write(ctx, path, func(w io.Writer) (err error) {
 		footer, err = writePositions(w, paths.NewArray(), indexes, positions)
 		return err
 	})
@@ -120,7 +120,7 @@ func (t *Table) ReadDeletes(ctx context.Context, files []*File) (map[string]*Pos
 func (t *Table) readPositions(ctx context.Context, entry *File, deleted map[string]*Positions) error {
 	var properties pqarrow.ArrowReadProperties
 	properties.SetReadDict(0, true)
-	return t.readParquet(ctx, entry, properties, func(batch arrow.RecordBatch) error {
+	return t.readParquet(ctx, entry, properties, nil, nil, func(_ uint64, batch arrow.RecordBatch) error {
 		paths, positions := batch.Column(0).(*array.Dictionary), batch.Column(1).(*array.Int64)
 		var current *Positions
 		for i, pos := range positions.Values() {

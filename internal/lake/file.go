@@ -3,6 +3,8 @@ package lake
 import (
 	"slices"
 	"strings"
+
+	"github.com/frazildb/frazil/internal/row"
 )
 
 // A Kind is what a file holds.
@@ -24,6 +26,7 @@ type File struct {
 	Size      int64
 	Columns   []Column
 	Splits    []int64
+	SortOrder int // the id of the order of its rows, or 0
 
 	Target         string // the one data file that the deletes apply to, if there is only one
 	Offset, Length int64  // of a vector in its file
@@ -79,4 +82,19 @@ func (ms Manifests) files(deletes bool) (files []*File) {
 	}
 	slices.SortFunc(files, func(a, b *File) int { return strings.Compare(a.Path, b.Path) })
 	return files
+}
+
+// Bounds gives values of a column that none in the file is below or above, or nil where that is unknown.
+func (f *File) Bounds(field row.Field) (lower, upper []byte) {
+	for _, c := range f.Columns {
+		if c.ID == field.ID && c.Lower != nil && c.Upper != nil {
+			return field.FromSingle(c.Lower), field.FromSingle(c.Upper)
+		}
+	}
+	return nil, nil
+}
+
+// HasNulls reports whether a column may be null in the file.
+func (f *File) HasNulls(field row.Field) bool {
+	return !slices.ContainsFunc(f.Columns, func(c Column) bool { return c.ID == field.ID && c.Nulls == 0 })
 }

@@ -5,21 +5,32 @@ package lake
 
 import (
 	"context"
-	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/apache/iceberg-go"
 	icetable "github.com/apache/iceberg-go/table"
 	"github.com/apache/iceberg-go/table/dv"
 	"github.com/google/uuid"
 
+	"github.com/frazildb/frazil/internal/budget"
+	"github.com/frazildb/frazil/internal/pages"
 	"github.com/frazildb/frazil/internal/row"
 	"github.com/frazildb/frazil/internal/warehouse"
 )
 
+// Shared is what the tables of a process have in common.
+type Shared struct {
+	Store         warehouse.Store
+	RewriteMemory int64  // for one rewrite
+	Scratch       string // a folder for sorts that outgrow it
+	Footers       *Footers
+	Reading       budget.Slots // bounds how many files are read at once for single rows
+}
+
 // A Table is the place and shape of one table's files. It is safe for concurrent use.
 type Table struct {
-	store       warehouse.Store
+	Shared
 	location    string
 	version     int
 	schema      *row.Schema
@@ -28,12 +39,15 @@ type Table struct {
 	entrySchema, schemaJSON, specJSON string
 	schemaID, specID                  int
 
+	readers *sync.Pool    // of *pages.Reader
+	cost    *atomic.Int64 // see TakeCost
 	attempt *attempt
 }
 
 // NewTable prepares to read and write files under a table's present schema and spec. location is in the store's own form.
-func NewTable(store warehouse.Store, location string, metadata icetable.Metadata, schema *row.Schema) (*Table, error) {
-	t, spec := &Table{store: store, location: location, version: metadata.Version(), schema: schema}, metadata.PartitionSpec()
+func NewTable(shared Shared, location string, metadata icetable.Metadata, schema *row.Schema) (*Table, error) {
+	t, spec := &Table{Shared: shared, location: location, version: metadata.Version(), schema: schema}, metadata.PartitionSpec()
+	t.readers, t.cost = &sync.Pool{New: func() any { return pages.NewReader(schema.Type) }}, new(atomic.Int64)
 	for i, f := range spec.Fields() {
 		if schema.Keyed() && f.SourceID() == schema.Fields[schema.BucketKey].ID && f.Transform.Equals(iceberg.BucketTransform{NumBuckets: schema.Buckets}) {
 			t.bucketField = i
@@ -57,7 +71,7 @@ type Flush struct {
 // newPath names a new file. Names sort by age, and hold nothing that a user wrote.
 func (t *Table) newPath(folder, suffix string) string {
 	path := t.location + "/" + folder + "/" + uuid.Must(uuid.NewV7()).String() + suffix
-	if t.attempt != nil {
+	if t.cost.Add(budget.FileCost); t.attempt != nil {
 		t.attempt.mu.Lock()
 		defer t.attempt.mu.Unlock()
 		t.attempt.paths = append(t.attempt.paths, path)
@@ -65,8 +79,14 @@ func (t *Table) newPath(folder, suffix string) string {
 	return path
 }
 
-// Owns reports whether a location in the store's own form lies in the table's folder.
-func (t *Table) Owns(location string) bool { return strings.HasPrefix(location, t.location+"/") }
+// put writes a manifest, a list or deletion vectors, whose bytes a rarer commit would save.
+func (t *Table) put(ctx context.Context, path string, content []byte) error {
+	t.cost.Add(int64(len(content)))
+	return warehouse.Put(ctx, t.Store, path, content)
+}
+
+// TakeCost gives what the files written since the last call have cost, in the terms of budget.Pacer.
+func (t *Table) TakeCost() int64 { return t.cost.Swap(0) }
 
 type attempt struct {
 	mu    sync.Mutex
@@ -82,7 +102,7 @@ func (t *Table) Attempt() *Table {
 
 // Abandon deletes the files of an Attempt that no commit can have named, so that retries do not fill the disk.
 func (t *Table) Abandon(ctx context.Context) {
-	_ = t.store.Remove(context.WithoutCancel(ctx), t.attempt.paths...) // what stays is swept after the next start
+	_ = t.Store.Remove(context.WithoutCancel(ctx), t.attempt.paths...) // what stays is swept after the next start
 }
 
 // BucketOf tells which bucket of a keyed table a file belongs to.

@@ -9,7 +9,6 @@ import (
 	icetable "github.com/apache/iceberg-go/table"
 
 	"github.com/frazildb/frazil/internal/row"
-	"github.com/frazildb/frazil/internal/warehouse"
 )
 
 // A listing gathers what a manifest list says of one manifest.
@@ -52,7 +51,7 @@ func (t *Table) listSchema() string {
 		required(512, "added_rows_count", avroLong),
 		required(513, "existing_rows_count", avroLong),
 		required(514, "deleted_rows_count", avroLong),
-		optional(507, "partitions", list(508, summary)),
+		optional(507, "partitions", listOf(508, summary)),
 		optional(519, "key_metadata", avroBytes),
 	}
 	if t.version >= 3 {
@@ -128,5 +127,5 @@ func (t *Table) writeList(ctx context.Context, s *icetable.Snapshot, manifests M
 		return err
 	}
 	s.ManifestList = t.newPath("metadata", "-list.avro")
-	return warehouse.Put(ctx, t.store, s.ManifestList, content)
+	return t.put(ctx, s.ManifestList, content)
 }

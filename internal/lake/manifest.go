@@ -8,8 +8,6 @@ import (
 
 	"github.com/apache/iceberg-go"
 	icetable "github.com/apache/iceberg-go/table"
-
-	"github.com/frazildb/frazil/internal/warehouse"
 )
 
 const (
@@ -80,7 +78,7 @@ func (t *Table) writeManifest(ctx context.Context, s *icetable.Snapshot, d Draft
 	}
 	m.Size = int64(len(content))
 	m.listed = t.listed(l)
-	return m, warehouse.Put(ctx, t.store, m.Path, content)
+	return m, t.put(ctx, m.Path, content)
 }
 
 // describeSchemas prepares what every manifest's header repeats.
@@ -107,8 +105,8 @@ func (t *Table) describeSchemas(schema *iceberg.Schema, spec iceberg.PartitionSp
 		optional(125, "lower_bounds", mapByColumn(126, 127, avroBytes)),
 		optional(128, "upper_bounds", mapByColumn(129, 130, avroBytes)),
 		optional(131, "key_metadata", avroBytes),
-		optional(132, "split_offsets", list(133, avroLong)),
-		optional(135, "equality_ids", list(136, avroInt)),
+		optional(132, "split_offsets", listOf(133, avroLong)),
+		optional(135, "equality_ids", listOf(136, avroInt)),
 		optional(140, "sort_order_id", avroInt),
 		optional(143, "referenced_data_file", avroString),
 	}
@@ -164,7 +162,7 @@ func (t *Table) appendFile(a avro, f *File, firstRowID *int64) avro {
 			return a
 		})
 	}
-	if a = arrayOrNull(a.null(), f.Splits, avro.long).null().null(); f.Target == "" {
+	if a = arrayOrNull(a.null(), f.Splits, avro.long).null().longOrNull(int64(f.SortOrder), f.SortOrder != 0); f.Target == "" {
 		a = a.null()
 	} else {
 		a = a.some().text(f.Target)

@@ -24,7 +24,7 @@ func (t *Table) ReadNewManifests(ctx context.Context, snapshot *icetable.Snapsho
 	if snapshot == nil {
 		return nil, nil
 	}
-	list, err := warehouse.Get(ctx, t.store, snapshot.ManifestList)
+	list, err := warehouse.Get(ctx, t.Store, snapshot.ManifestList)
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +45,7 @@ func (t *Table) ReadNewManifests(ctx context.Context, snapshot *icetable.Snapsho
 
 func (t *Table) readManifest(ctx context.Context, file iceberg.ManifestFile) (_ *Manifest, err error) {
 	defer blameFile(file.FilePath(), &err)
-	content, err := warehouse.Get(ctx, t.store, file.FilePath())
+	content, err := warehouse.Get(ctx, t.Store, file.FilePath())
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +73,7 @@ func orZero[T any](p *T) (value T) {
 
 func (t *Table) fileOf(d iceberg.DataFile) *File {
 	f := &File{
-		Path: d.FilePath(), Rows: d.Count(), Size: d.FileSizeBytes(), Splits: d.SplitOffsets(),
+		Path: d.FilePath(), Rows: d.Count(), Size: d.FileSizeBytes(), Splits: d.SplitOffsets(), SortOrder: orZero(d.SortOrderID()),
 		Target: orZero(d.ReferencedDataFile()), Offset: orZero(d.ContentOffset()), Length: orZero(d.ContentSizeInBytes()),
 	}
 	if d.FileFormat() == iceberg.PuffinFile {

@@ -1,14 +1,18 @@
 package lake
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"slices"
 
 	"github.com/apache/iceberg-go"
+	icetable "github.com/apache/iceberg-go/table"
 	"github.com/apache/iceberg-go/table/dv"
 
+	"github.com/frazildb/frazil/internal/position"
 	"github.com/frazildb/frazil/internal/row"
+	"github.com/frazildb/frazil/internal/spill"
 )
 
 // An Input is a data file to be rewritten, and the rows of it that were deleted when that began.
@@ -17,15 +21,22 @@ type Input struct {
 	Dropped *Positions
 }
 
-// A Rewrite replaces neighbouring data files of one partition with one, which holds their other rows in order.
+// A Rewrite replaces neighbouring data files of one partition with one, which holds their other rows.
 type Rewrite struct {
 	Inputs []Input
-	Output *File // nil if no row is left
+	Sort   icetable.SortOrder // unsorted to keep the rows in order
+	Output *File              // nil if no row is left
+
+	places []uint32 // in a sorted output, of each row that the inputs keep in turn
 }
 
 // Rewrite writes a rewrite's output. In format version 3 each row keeps its id and the sequence number of its last update.
 func (t *Table) Rewrite(ctx context.Context, r *Rewrite) (err error) {
-	if !slices.ContainsFunc(r.Inputs, func(in Input) bool { return in.Dropped.Cardinality() < in.Rows }) {
+	var count int64
+	for _, in := range r.Inputs {
+		count += in.Rows - in.Dropped.Cardinality()
+	}
+	if count == 0 {
 		return nil
 	}
 	typ := t.schema.Type
@@ -35,19 +46,81 @@ func (t *Table) Rewrite(ctx context.Context, r *Rewrite) (err error) {
 			return err
 		}
 	}
-	r.Output, err = t.writeData(ctx, typ, r.Inputs[0].Partition, func(add func([]byte) error) error {
+	fill := func(add func([]byte) error) error {
 		for _, in := range r.Inputs {
 			visit := func(_ uint64, image []byte) error { return add(image) }
 			if t.version >= 3 {
 				visit = withLineage(typ, in.Entry, add)
 			}
-			if err := t.readRows(ctx, typ, in.File, in.Dropped, visit); err != nil {
+			if err := t.readRows(ctx, in.File, scan{typ: typ, deleted: in.Dropped}, visit); err != nil {
 				return err
 			}
 		}
 		return nil
+	}
+	if r.Sort.IsUnsorted() {
+		r.Output, err = t.writeData(ctx, typ, r.Inputs[0].Partition, count, fill)
+		return err
+	}
+	return t.writeSorted(ctx, typ, r, count, fill)
+}
+
+func (t *Table) writeSorted(ctx context.Context, typ *row.Type, r *Rewrite, count int64, fill func(func([]byte) error) error) error {
+	order, err := typ.NewOrder(r.Sort)
+	if err != nil {
+		return err
+	}
+	sorter := spill.New(t.Scratch, int(t.RewriteMemory/2))
+	defer sorter.Close()
+	var key []byte
+	err = fill(func(image []byte) error {
+		key = order.AppendKey(key[:0], image)
+		return sorter.Add(key, image)
 	})
+	if err != nil {
+		return err
+	}
+	r.places = make([]uint32, count)
+	r.Output, err = t.writeData(ctx, typ, r.Inputs[0].Partition, count, func(add func([]byte) error) error {
+		var next uint32
+		return sorter.Sorted(func(ordinal uint32, image []byte) error {
+			r.places[ordinal], next = next, next+1
+			return cmp.Or(ctx.Err(), add(image))
+		})
+	})
+	if err == nil {
+		r.Output.SortOrder = order.ID
+	}
 	return err
+}
+
+// place gives the position in the output of the row that so many kept rows precede in the inputs.
+func (r *Rewrite) place(kept uint64) uint64 {
+	if r.places == nil {
+		return kept
+	}
+	return uint64(r.places[kept])
+}
+
+// Moves gives, for each input by its index, the position in the output of each of its rows, or position.Gone.
+func (r *Rewrite) Moves() iter.Seq2[int, []uint32] {
+	return func(yield func(int, []uint32) bool) {
+		var kept uint64
+		for i, in := range r.Inputs {
+			moves := make([]uint32, in.Rows)
+			for pos := range in.Dropped.Positions() {
+				moves[pos] = position.Gone
+			}
+			for pos := range moves {
+				if moves[pos] != position.Gone {
+					moves[pos], kept = uint32(r.place(kept)), kept+1
+				}
+			}
+			if !yield(i, moves) {
+				return
+			}
+		}
+	}
 }
 
 // withLineage fills in a row's last two columns where its file leaves them to be inherited.
@@ -71,7 +144,7 @@ func withLineage(t *row.Type, source Entry, add func([]byte) error) func(uint64,
 // deleted gives all that is now deleted from an input.
 func (r *Rewrite) Carry(deleted func(Input) *Positions) *Positions {
 	carried := dv.NewRoaringPositionBitmap()
-	var start uint64 // of the input's rows in the output
+	var start uint64 // how many rows the earlier inputs keep
 	for _, in := range r.Inputs {
 		// What was dropped is a subset of what is deleted now, so one pass over the latter counts both.
 		var droppedBefore uint64
@@ -79,7 +152,7 @@ func (r *Rewrite) Carry(deleted func(Input) *Positions) *Positions {
 			if in.Dropped.Contains(pos) {
 				droppedBefore++
 			} else {
-				carried.Set(start + pos - droppedBefore)
+				carried.Set(r.place(start + pos - droppedBefore))
 			}
 		}
 		start += uint64(in.Rows - in.Dropped.Cardinality())

@@ -1,7 +1,6 @@
 package lake
 
 import (
-	"bytes"
 	"math"
 	"slices"
 	"unicode/utf8"
@@ -103,27 +102,14 @@ func (c *columnStatistics) include(value []byte) {
 		c.nans++
 	case c.lower == nil:
 		c.lower, c.upper = append([]byte{}, value...), append([]byte{}, value...)
-	case c.less(value, c.lower):
+	case c.typ.Compare(value, c.lower) < 0:
 		c.lower = append(c.lower[:0], value...)
-	case c.less(c.upper, value):
+	case c.typ.Compare(value, c.upper) > 0:
 		c.upper = append(c.upper[:0], value...)
 	}
 }
 
 func (c *columnStatistics) isReal() bool { return c.typ.Kind == row.Float || c.typ.Kind == row.Double }
-
-func (c *columnStatistics) less(a, b []byte) bool {
-	switch c.typ.Kind {
-	case row.Int, row.Long, row.Date, row.Time, row.Timestamp, row.TimestampTz:
-		return row.Integer(a) < row.Integer(b)
-	case row.Float, row.Double:
-		x, y := row.Real(a), row.Real(b)
-		return x < y || (x == y && math.Signbit(x) && !math.Signbit(y))
-	case row.Decimal:
-		return row.Unscaled(a).Less(row.Unscaled(b))
-	}
-	return bytes.Compare(a, b) < 0
-}
 
 // bounds gives Iceberg's form of the lowest and highest value, or nil if there was none.
 func (c *columnStatistics) bounds() (lower, upper []byte) {

@@ -11,8 +11,6 @@ import (
 
 	"github.com/apache/iceberg-go/puffin"
 	"github.com/apache/iceberg-go/table/dv"
-
-	"github.com/frazildb/frazil/internal/warehouse"
 )
 
 const (
@@ -59,14 +57,14 @@ func (t *Table) WriteVectors(ctx context.Context, deletions []Deletion) ([]*File
 	for _, f := range files {
 		f.Size = int64(len(content))
 	}
-	if err := warehouse.Put(ctx, t.store, path, content); err != nil {
+	if err := t.put(ctx, path, content); err != nil {
 		return nil, fmt.Errorf("write deletion vectors: %w", err)
 	}
 	return files, nil
 }
 
 func (t *Table) readVector(ctx context.Context, vector *File) (*Positions, error) {
-	f, err := t.store.Open(ctx, vector.Path)
+	f, err := t.Store.Open(ctx, vector.Path)
 	if err != nil {
 		return nil, err
 	}

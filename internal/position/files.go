@@ -1,16 +1,21 @@
 package position
 
 import (
-	"fmt"
+	"math"
 	"slices"
 	"sort"
 )
 
-// A File is a data file whose rows are in the order of their numbers. It is never changed.
+// Gone stands for the position of a row that a rewrite has dropped.
+const Gone = math.MaxUint32
+
+// A File is the map of a data file. It is never changed.
 type File struct {
 	Path  string
 	First uint64 // no row of the file has a lower number, and no row of an earlier file has this one or a higher
 	Rows  Set
+	// Order names the list that gives the position for each rank in Rows. It is 0 if a rank is its own position.
+	Order uint64
 }
 
 // NewFile makes the map of a file that has rows.
@@ -22,13 +27,13 @@ type Files map[uint32][]File
 // Add adds a file whose numbers are above all others of its partition.
 func (f Files) Add(partition uint32, file File) { f[partition] = append(f[partition], file) }
 
-// Locate finds the file and position of a row.
-func (f Files) Locate(ref Ref) (path string, pos uint64, found bool) {
+// Locate finds the file of a row, or nil, and the row's rank there.
+func (f Files) Locate(ref Ref) (_ *File, rank uint64) {
 	file, segment := f.find(ref)
 	if segment == nil {
-		return "", 0, false
+		return nil, 0
 	}
-	return file.Path, segment.Before + segment.Low.Rank(uint32(uint16(ref.Number))) - 1, true
+	return file, segment.Before + segment.Low.Rank(uint32(uint16(ref.Number))) - 1
 }
 
 // Holds reports whether any file has the row.
@@ -46,29 +51,51 @@ func (f Files) find(ref Ref) (*File, *Segment) {
 	return &files[i], files[i].Rows.segmentOf(ref.Number)
 }
 
-// Merge replaces neighbouring files with one that holds their rows in order, less the positions that dropped reports
-// for each. If no row is left, nothing replaces them.
-func (f Files) Merge(paths []string, dropped func(input int, pos uint64) bool, merged string) error {
-	for partition, files := range f {
-		start := slices.IndexFunc(files, func(file File) bool { return file.Path == paths[0] })
-		if start < 0 || start+len(paths) > len(files) {
-			continue
-		}
-		var rows Set
-		for i, path := range paths {
-			if files[start+i].Path != path {
-				return fmt.Errorf("%s is not the neighbour of %s", path, paths[0])
-			}
-			rows.AddExcept(files[start+i].Rows, func(pos uint64) bool { return dropped(i, pos) })
-		}
-		var replacement []File
-		if rows.Len > 0 {
-			replacement = []File{NewFile(merged, rows)}
-		}
-		if f[partition] = slices.Replace(files, start, start+len(paths), replacement...); len(f[partition]) == 0 {
-			delete(f, partition)
-		}
-		return nil
+// Neighbours gives a partition's files with the given paths and the index of the first, or nil if they are not a run.
+func (f Files) Neighbours(partition uint32, paths []string) (_ []File, start int) {
+	files := f[partition]
+	start = slices.IndexFunc(files, func(file File) bool { return file.Path == paths[0] })
+	if start < 0 || start+len(paths) > len(files) {
+		return nil, 0
 	}
-	return fmt.Errorf("the bucket has no run of files from %s", paths[0])
+	if files = files[start:][:len(paths)]; !slices.EqualFunc(files, paths, func(file File, path string) bool { return file.Path == path }) {
+		return nil, 0
+	}
+	return files, start
+}
+
+// Replace puts files, if any, in place of n of a partition's from start. What Locate gave earlier stays valid.
+func (f Files) Replace(partition uint32, start, n int, with ...File) {
+	if f[partition] = slices.Concat(f[partition][:start], with, f[partition][start+n:]); len(f[partition]) == 0 {
+		delete(f, partition)
+	}
+}
+
+// A Merge makes the map of a file that replaces neighbours.
+type Merge struct {
+	rows  Set
+	order []uint32
+	moved bool
+}
+
+// Add takes in the next neighbour, with its order if it has one. moves gives the new position for each old one.
+func (m *Merge) Add(file File, order, moves []uint32) {
+	m.rows.AddExcept(file.Rows, func(rank uint64) bool {
+		if order != nil {
+			rank = uint64(order[rank])
+		}
+		if to := moves[rank]; to != Gone {
+			m.order, m.moved = append(m.order, to), m.moved || int(to) != len(m.order)
+			return false
+		}
+		return true
+	})
+}
+
+// Result gives the map of a merge that kept rows, and its order, which is nil if each rank is its own position.
+func (m *Merge) Result(path string) (File, []uint32) {
+	if !m.moved {
+		return NewFile(path, m.rows), nil
+	}
+	return NewFile(path, m.rows), m.order
 }

@@ -1,6 +1,7 @@
 package position
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -19,14 +20,33 @@ func TestMergeKeepsNumbersAndMovesPositions(t *testing.T) {
 		}
 		files.Add(7, NewFile(f.path, rows))
 	}
-	require.Error(t, files.Merge([]string{"a", "c"}, func(int, uint64) bool { return false }, "x"))
-	require.NoError(t, files.Merge([]string{"b", "c"}, func(input int, pos uint64) bool { return input == 0 && pos == 1 }, "bc"))
-	require.NoError(t, files.Merge([]string{"d"}, func(int, uint64) bool { return true }, ""))
-	for number, want := range map[uint64][]any{
-		5: {"a", 1}, 6: {"bc", 0}, 70_001: {"bc", 1}, far + 9: {"bc", 3}, 2: {"", 0}, 4: {"", 0}, 70_000: {"", 0}, far + 10: {"", 0},
-	} {
-		path, pos, found := files.Locate(Ref{7, number})
-		require.Equal(t, want, []any{path, int(pos)}, number)
-		require.Equal(t, path != "", found)
+	none, _ := files.Neighbours(7, []string{"a", "c"})
+	require.Nil(t, none)
+	inputs, start := files.Neighbours(7, []string{"b", "c"})
+	var merge Merge
+	merge.Add(inputs[0], nil, []uint32{3, Gone, 0})
+	merge.Add(inputs[1], []uint32{1, 0}, []uint32{1, 2}) // c was sorted already, the other way round
+	merged, order := merge.Result("bc")
+	files.Replace(7, start, 2, merged)
+	files.Replace(7, 2, 1)
+	for number, want := range map[uint64]string{5: "a1", 6: "bc3", 70_001: "bc0", far: "bc2", far + 9: "bc1", 2: "", 4: "", 70_000: "", far + 10: ""} {
+		got := ""
+		if file, rank := files.Locate(Ref{7, number}); file != nil && file.Path == "bc" {
+			got = fmt.Sprint(file.Path, order[rank])
+		} else if file != nil {
+			got = fmt.Sprint(file.Path, rank)
+		}
+		require.Equal(t, want, got, number)
 	}
+}
+
+func TestARangeIsItsNumbers(t *testing.T) {
+	var rows Set
+	rows.AddRange(65_000, 200_000)
+	files := Files{0: {NewFile("a", rows)}}
+	for _, number := range []uint64{65_000, 65_535, 65_536, 264_999} {
+		_, rank := files.Locate(Ref{0, number})
+		require.Equal(t, number-65_000, rank)
+	}
+	require.False(t, files.Holds(Ref{0, 265_000}))
 }

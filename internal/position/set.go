@@ -9,7 +9,7 @@ import (
 
 const segmentBits = 16
 
-// A Set is the numbers of a file's rows, in which a number's rank is its position. It is built in rising order.
+// A Set is the numbers of a file's rows. It is built in rising order.
 //
 // One roaring bitmap would hold only 2^32 numbers, and count through all its containers for each rank.
 type Set struct {
@@ -26,27 +26,42 @@ type Segment struct {
 
 // Add adds a number above all others.
 func (s *Set) Add(number uint64) {
-	if n := len(s.Segments); n == 0 || s.Segments[n-1].High != number>>segmentBits {
-		s.Segments = append(s.Segments, Segment{High: number >> segmentBits, Before: s.Len, Low: roaring.New()})
-	}
-	s.Segments[len(s.Segments)-1].Low.Add(uint32(uint16(number)))
+	s.last(number).Add(uint32(uint16(number)))
 	s.Len++
 }
 
-// AddExcept adds the numbers of a higher set, less those at the positions that skip reports.
-func (s *Set) AddExcept(other Set, skip func(pos uint64) bool) {
-	for pos, number := range other.all() {
-		if !skip(pos) {
+// AddRange adds n consecutive numbers above all others.
+func (s *Set) AddRange(first, n uint64) {
+	for n > 0 {
+		low := uint64(uint16(first))
+		step := min(n, 1<<segmentBits-low)
+		s.last(first).AddRange(low, low+step)
+		s.Len, first, n = s.Len+step, first+step, n-step
+	}
+}
+
+// last gives the segment for a number above all others.
+func (s *Set) last(number uint64) *roaring.Bitmap {
+	if n := len(s.Segments); n == 0 || s.Segments[n-1].High != number>>segmentBits {
+		s.Segments = append(s.Segments, Segment{High: number >> segmentBits, Before: s.Len, Low: roaring.New()})
+	}
+	return s.Segments[len(s.Segments)-1].Low
+}
+
+// AddExcept adds the numbers of a higher set, less those of the ranks that skip reports.
+func (s *Set) AddExcept(other Set, skip func(rank uint64) bool) {
+	for rank, number := range other.all() {
+		if !skip(rank) {
 			s.Add(number)
 		}
 	}
 }
 
 func (s *Set) all() iter.Seq2[uint64, uint64] {
-	return func(yield func(pos, number uint64) bool) {
+	return func(yield func(rank, number uint64) bool) {
 		for _, segment := range s.Segments {
-			for low, pos := segment.Low.Iterator(), segment.Before; low.HasNext(); pos++ {
-				if !yield(pos, segment.High<<segmentBits|uint64(low.Next())) {
+			for low, rank := segment.Low.Iterator(), segment.Before; low.HasNext(); rank++ {
+				if !yield(rank, segment.High<<segmentBits|uint64(low.Next())) {
 					return
 				}
 			}

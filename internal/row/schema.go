@@ -85,6 +85,13 @@ func (s *Schema) KeyOf(dst []byte, values Values) []byte {
 	return dst
 }
 
+// SplitKey undoes KeyOf: it sets the key's fields in values.
+func (s *Schema) SplitKey(key []byte, values Values) {
+	for _, i := range s.Key {
+		values[i], key = s.Fields[i].cutKey(key)
+	}
+}
+
 // BucketOf is the bucket of a keyed table's row.
 func (s *Schema) BucketOf(values Values) int {
 	return s.Fields[s.BucketKey].Bucket(values[s.BucketKey], s.Buckets)
@@ -136,7 +143,7 @@ func (p *Partitioner) Of(row []byte) []byte {
 	p.scratch = p.scratch[:0]
 	for i, f := range p.schema.partitionBy {
 		p.fields[i] = nil
-		if value := p.source(f.path); value != nil && f.transform != nil {
+		if value := p.schema.at(p.row, f.path); value != nil && f.transform != nil {
 			start := len(p.scratch)
 			p.scratch = f.transform(p.scratch, value)
 			p.fields[i] = p.scratch[start:]
@@ -146,15 +153,14 @@ func (p *Partitioner) Of(row []byte) []byte {
 	return p.last
 }
 
-func (p *Partitioner) source(path []int) []byte {
-	t, value := p.schema.Fields[path[0]].Type, p.row[path[0]]
-	for _, i := range path[1:] {
-		if value == nil {
-			return nil
-		}
-		inner := t.NewValues()
-		t.Split(value, inner)
-		t, value = t.Fields[i].Type, inner[i]
+// at follows a path that find gave, from the values of the type's fields.
+func (t *Type) at(values Values, path []int) []byte {
+	value := values[path[0]]
+	if len(path) == 1 || value == nil {
+		return value
 	}
-	return value
+	inner := t.Fields[path[0]].Type
+	values = inner.NewValues()
+	inner.Split(value, values)
+	return inner.at(values, path[1:])
 }

@@ -166,6 +166,14 @@ func (t *Type) Index(name string) int {
 	return -1
 }
 
+// FirstLeaf counts the Parquet columns of the fields before one.
+func (t *Type) FirstLeaf(field int) (leaves int) {
+	for _, f := range t.Fields[:field] {
+		leaves += max(1, f.FirstLeaf(len(f.Fields)))
+	}
+	return leaves
+}
+
 // ArrowFields gives the type's fields as Arrow's, each with its Iceberg field id.
 func (t *Type) ArrowFields() []arrow.Field {
 	fields := make([]arrow.Field, len(t.Fields))

@@ -2,6 +2,7 @@ package row
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"math"
@@ -123,8 +124,7 @@ func (t *Type) AppendKey(dst, value []byte) []byte {
 		dst[start] ^= 0x80
 		return dst
 	case Float, Double:
-		b := math.Float64bits(Real(value))
-		return binary.BigEndian.AppendUint64(dst, b^(uint64(int64(b)>>63)|1<<63))
+		return binary.BigEndian.AppendUint64(dst, orderedBits(value))
 	case Boolean, UUID, Fixed:
 		return append(dst, value...)
 	}
@@ -135,6 +135,43 @@ func (t *Type) AppendKey(dst, value []byte) []byte {
 		}
 		dst, value = append(dst, 0, 0xff), after
 	}
+}
+
+// cutKey undoes AppendKey for a type that a primary key may have.
+func (t *Type) cutKey(key []byte) (value, rest []byte) {
+	switch t.Kind {
+	case Boolean, UUID, Fixed:
+		return key[:t.Width], key[t.Width:]
+	case String, Binary:
+		for value = []byte{}; ; value = append(value, 0) {
+			before, after, _ := bytes.Cut(key, []byte{0})
+			if value, key = append(value, before...), after[1:]; after[0] == 1 {
+				return value, key
+			}
+		}
+	}
+	value = slices.Clone(key[:t.Width])
+	value[0] ^= 0x80
+	slices.Reverse(value)
+	return value, key[t.Width:]
+}
+
+// Compare orders two values that are not null or nested. Zero comes after minus zero, and NaN last.
+func (t *Type) Compare(a, b []byte) int {
+	switch t.Kind {
+	case Int, Long, Date, Time, Timestamp, TimestampTz:
+		return cmp.Compare(Integer(a), Integer(b))
+	case Float, Double:
+		return cmp.Compare(orderedBits(a), orderedBits(b))
+	case Decimal:
+		return Unscaled(a).Cmp(Unscaled(b))
+	}
+	return bytes.Compare(a, b)
+}
+
+func orderedBits(value []byte) uint64 {
+	b := math.Float64bits(Real(value))
+	return b ^ (uint64(int64(b)>>63) | 1<<63)
 }
 
 // Integer reads an int, long, date, time or timestamp.
@@ -196,4 +233,15 @@ func (t *Type) AppendSingle(dst, value []byte) []byte {
 		dst = append(dst, value[top])
 	}
 	return dst
+}
+
+// FromSingle undoes AppendSingle.
+func (t *Type) FromSingle(single []byte) []byte {
+	if t.Kind != Decimal {
+		return single
+	}
+	value := bytes.Repeat([]byte{byte(int8(single[0]) >> 7)}, t.Width)
+	copy(value[t.Width-len(single):], single)
+	slices.Reverse(value)
+	return value
 }

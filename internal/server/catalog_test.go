@@ -33,7 +33,7 @@ func TestNamespaces(t *testing.T) {
 	require.JSONEq(t, `{"updated": ["k"], "removed": ["owner"], "missing": ["no"]}`,
 		s.Do("POST", "/v1/namespaces/a%1Fb/properties", `{"removals": ["owner", "no"], "updates": {"k": "v"}}`).Body)
 	s.Restart()
-	require.JSONEq(t, fmt.Sprintf(`{"namespace": ["a", "b"], "properties": {"k": "v", "location": "%s/a-b"}}`, s.Tables.Warehouse.Root()),
+	require.JSONEq(t, fmt.Sprintf(`{"namespace": ["a", "b"], "properties": {"k": "v", "location": "%s/a-b"}}`, s.Tables.Lake.Store.Root()),
 		s.Do("GET", "/v1/namespaces/a%1Fb", "").Body)
 	require.Equal(t, "NamespaceNotEmptyException", s.Do("DELETE", "/v1/namespaces/a", "").Refused(t, 409, "not empty").Type)
 	s.Do("DELETE", "/v1/namespaces/a%1Fb", "").Want(t, 204)
@@ -53,7 +53,7 @@ func TestPlainTableRefusesBadCommits(t *testing.T) {
 	s.Do("POST", "/v1/namespaces", `{"namespace": ["a"]}`).Want(t, 200)
 	create("t", `, "partition-spec": {"fields": [{"source-id": 2, "name": "v", "transform": "identity"}]}`).Want(t, 200)
 	create("t", "").Want(t, 409)
-	root := s.Tables.Warehouse.Root()
+	root := s.Tables.Lake.Store.Root()
 	for location, message := range map[string]string{"file:///etc/t": "not inside", root: "not inside", root + "/../x": "not inside", root + "/a": "overlaps"} {
 		create("u", fmt.Sprintf(`, "location": %q`, location)).Refused(t, 400, message)
 	}

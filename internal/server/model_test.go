@@ -2,15 +2,18 @@ package server_test
 
 import (
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -23,7 +26,7 @@ import (
 	"github.com/frazildb/frazil/internal/testkit"
 )
 
-var seeds = flag.Int("seeds", 3, "how many seeds the model test runs for each format version")
+var seeds = flag.Int("seeds", 4, "how many seeds the model test runs for each format version")
 
 // A modelRow has the key (ID, Tag), and is partitioned by Zone, so updates move it.
 type modelRow struct {
@@ -47,9 +50,12 @@ type model struct {
 	server *testkit.Server
 	table  *testkit.Table
 
-	rows    map[string]string // the plain map
-	keys    map[string][]any  // every key ever written
-	history map[string][]string
+	rows    map[string]string   // the plain map
+	keys    map[string][]any    // every key ever written
+	history map[string][]string // each key's changes after cursor
+	cursor  string
+	trimmed int    // how often the log was trimmed past cursor
+	index   func() // lets a rebuild go on
 	oldHot  string // a copy of the hot tier from an earlier stop
 }
 
@@ -64,6 +70,9 @@ func TestModel(t *testing.T) {
 				}
 				m.verify()
 				m.table.Swept()
+				if require.Less(t, m.trimmed, 30, "most changes were compared"); seed%2 == 1 {
+					require.Eventually(t, func() bool { return m.table.Info().Changelog.Bytes < 50<<10 }, time.Minute, 50*time.Millisecond)
+				}
 			})
 		}
 	}
@@ -73,17 +82,24 @@ func newModel(t *testing.T, version int, seed uint64) *model {
 	m := &model{
 		t: t, random: rand.New(rand.NewPCG(seed, uint64(version))),
 		rows: map[string]string{}, keys: map[string][]any{}, history: map[string][]string{},
+		index: func() {},
 	}
 	m.server = testkit.Start(t, func(c *server.Config) {
-		if seed%3 != 0 {
-			c.Memory.Generations = 16 << 10 // rows move to Pebble all the time, in a rebuild too
+		if seed%4 != 0 {
+			// Rows move to Pebble all the time, in a rebuild too. It keeps all of them, some, or none.
+			c.Memory.Generations, c.Memory.Rewrites, c.Memory.Footers = 16<<10, 16<<10, 4<<10
+			c.HotDisk = []int64{1: 1 << 30, 40 << 10, 0}[seed%4]
+		}
+		if seed%2 == 1 {
+			c.LogDisk = 40 << 10
 		}
 	})
 	m.table = m.server.Create(fmt.Sprintf(`{"name": "model.rows", "format_version": %d, "buckets": %d,
 		"columns": [{"name": "id", "type": "long"}, {"name": "tag", "type": "string"}, {"name": "zone", "type": "int"}, {"name": "text", "type": "string"}],
-		"primary_key": ["id", "tag"], "partition_by": ["zone"],
+		"primary_key": ["id", "tag"], "partition_by": ["zone"], "sort_by": %s,
 		"properties": {"frazil.commit-interval": %q, "frazil.snapshots.keep": "5", "frazil.history.keep": "0", "frazil.files.grace": "0s"}}`,
-		version, 1+seed%3, []string{"1h", "20ms"}[seed%2]))
+		version, 1+seed%3, []string{`["text desc", "id"]`, `["tag"]`, "[]"}[(seed+uint64(version))%3], []string{"1h", "20ms"}[seed%2]))
+	m.cursor = m.table.Put("[]")
 	return m
 }
 
@@ -91,7 +107,8 @@ func (m *model) step() {
 	switch n := m.random.IntN(100); {
 	case n < 70:
 		m.write()
-	case n < 73:
+	case n < 74:
+		m.index()
 		_, err := m.table.Compact(m.t.Context())
 		require.NoError(m.t, err)
 	case n < 88:
@@ -113,6 +130,9 @@ func (m *model) restart() {
 		require.NoError(m.t, os.CopyFS(m.oldHot, os.DirFS(hot)))
 	} else if require.NoError(m.t, os.RemoveAll(hot)); fate > 1 {
 		require.NoError(m.t, os.CopyFS(hot, os.DirFS(m.oldHot)))
+	}
+	if m.index(); m.random.IntN(2) == 0 {
+		m.index = occupy(m.t, m.server.Config.Indexing)
 	}
 	m.server.Resume()
 }
@@ -137,6 +157,9 @@ func (m *model) write() {
 	result, err := m.table.Write(m.t.Context(), format, body, client.WriteOptions{})
 	require.NoError(m.t, err)
 	require.Equal(m.t, len(rows), result.Rows)
+	if m.server.Config.LogDisk < 1<<20 {
+		m.verifyChanges(result.Cursor)
+	}
 }
 
 func (m *model) apply(r modelRow) {
@@ -189,13 +212,15 @@ func (m *model) parse(text json.RawMessage) (key, row string) {
 	return r.key(), r.String()
 }
 
-func (m *model) verify() {
-	found, err := m.table.Lookup(m.t.Context(), slices.Collect(maps.Values(m.keys))...)
-	require.NoError(m.t, err)
-	require.Equal(m.t, m.rows, m.byKey(slices.DeleteFunc(found, func(r json.RawMessage) bool { return r == nil })), "lookups")
-
+// verifyChanges reads on from the cursor. Given the place of the log's end, it starts there next time.
+func (m *model) verifyChanges(end string) {
 	history := map[string][]string{}
-	for _, e := range m.table.Events(client.Earliest) {
+	for e, err := range m.table.Changes(m.t.Context(), client.ChangeOptions{From: m.cursor}) {
+		if failure, refused := errors.AsType[*api.Error](err); refused && failure.Code == http.StatusGone && m.server.Config.LogDisk < 1<<20 {
+			history, m.trimmed = m.history, m.trimmed+1
+			break
+		}
+		require.NoError(m.t, err)
 		beforeKey, before := m.parse(e.Before)
 		key, after := m.parse(e.After)
 		key = max(key, beforeKey)
@@ -203,6 +228,17 @@ func (m *model) verify() {
 		require.Equal(m.t, []bool{before == "", after == ""}, []bool{e.Op == api.OpInsert, e.Op == api.OpDelete})
 	}
 	require.Equal(m.t, m.history, history, "changelog")
+	if end != "" {
+		m.cursor, m.history = end, map[string][]string{}
+	}
+}
+
+func (m *model) verify() {
+	found, err := m.table.Lookup(m.t.Context(), slices.Collect(maps.Values(m.keys))...)
+	require.NoError(m.t, err)
+	require.Equal(m.t, m.rows, m.byKey(slices.DeleteFunc(found, func(r json.RawMessage) bool { return r == nil })), "lookups")
+
+	m.verifyChanges("")
 
 	var snapshot []json.RawMessage
 	for _, e := range m.table.Events(client.Snapshot) {
@@ -215,6 +251,7 @@ func (m *model) verify() {
 	lake := testkit.LoadLake(m.t, m.server.URL, m.table.Name)
 	require.Equal(m.t, m.rows, m.byKey(testkit.Scan[json.RawMessage](m.t, lake)), "lake")
 	require.LessOrEqual(m.t, len(lake.Metadata().Snapshots()), 5)
+	m.index()
 	m.table.Sound(len(m.rows))
 }
 

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -23,6 +24,7 @@ import (
 	"github.com/frazildb/frazil/internal/budget"
 	"github.com/frazildb/frazil/internal/definition"
 	"github.com/frazildb/frazil/internal/journal"
+	"github.com/frazildb/frazil/internal/lake"
 	"github.com/frazildb/frazil/internal/table"
 	"github.com/frazildb/frazil/internal/warehouse"
 	"github.com/frazildb/frazil/restapi"
@@ -38,9 +40,14 @@ type Config struct {
 	Listen     string
 	NATSListen string
 	Memory     budget.Shares
+	HotDisk    int64
 	LogDisk    int64
 	Limits     table.Limits
 	Logger     *slog.Logger
+
+	// No flag sets these.
+	IdleAfter time.Duration
+	Indexing  budget.Slots
 }
 
 // Defaults is the configuration without flags.
@@ -50,9 +57,12 @@ func Defaults() Config {
 		Listen:     "127.0.0.1:8181",
 		NATSListen: "127.0.0.1:4222",
 		Memory:     budget.Divide(4 << 30),
+		HotDisk:    20 << 30,
 		LogDisk:    20 << 30,
 		Limits:     table.Limits{Limits: definition.Limits{Columns: 2000, Nesting: 64}, RequestBytes: 256 << 20, KeyBytes: 4 << 10},
 		Logger:     slog.Default(),
+		IdleAfter:  5 * time.Minute,
+		Indexing:   budget.NewSlots(runtime.GOMAXPROCS(0)),
 	}
 }
 
@@ -122,25 +132,31 @@ func (s *Server) lock(data string) error {
 }
 
 func (s *Server) openParts(ctx context.Context, config Config) (p table.Parts, err error) {
-	p = table.Parts{Writes: budget.NewPool(config.Memory.Writes), LogDisk: config.LogDisk, Limits: config.Limits, Logger: config.Logger}
+	memory, cores := config.Memory, runtime.GOMAXPROCS(0)
+	p = table.Parts{
+		Writes: budget.NewPool(memory.Writes), Pacer: budget.NewPacer(memory.CommitFiles), Indexing: config.Indexing, Rewriting: budget.NewSlots(cores / 2),
+		LogDisk: config.LogDisk, Limits: config.Limits, Logger: config.Logger,
+	}
+	p.Lake = lake.Shared{RewriteMemory: memory.Rewrites / int64(cap(p.Rewriting)), Footers: lake.NewFooters(memory.Footers), Reading: budget.NewSlots(4 * cores)}
 	if scheme, _, isURL := strings.Cut(config.Warehouse, "://"); isURL && scheme != "file" {
 		return p, fmt.Errorf("--warehouse must be a folder, and %s is not", config.Warehouse)
 	}
-	if p.Warehouse, err = warehouse.OpenFolder(cmp.Or(config.Warehouse, filepath.Join(config.Data, "warehouse"))); err != nil {
+	if p.Lake.Store, err = warehouse.OpenFolder(cmp.Or(config.Warehouse, filepath.Join(config.Data, "warehouse"))); err != nil {
 		return p, fmt.Errorf("open the warehouse: %w", err)
 	}
 	catalogFile, logs := filepath.Join(config.Data, "catalog.db"), filepath.Join(config.Data, "log")
 	if exists(logs) && !exists(catalogFile) {
 		return p, fmt.Errorf("%s is missing beside its logs: restore it, or start afresh with another --data", catalogFile)
 	}
-	if p.Catalog, err = catalog.Open(catalogFile, p.Warehouse); err != nil {
+	if p.Catalog, err = catalog.Open(catalogFile, p.Lake.Store); err != nil {
 		return p, err
 	}
 	s.closers = append(s.closers, p.Catalog.Close)
-	if p.Hot, err = hottier.Open(filepath.Join(config.Data, "hot"), config.Memory, config.Logger); err != nil {
+	hot := hottier.Config{Dir: filepath.Join(config.Data, "hot"), Memory: memory, Disk: config.HotDisk, IdleAfter: config.IdleAfter, Logger: config.Logger}
+	if p.Hot, err = hottier.Open(hot); err != nil {
 		return p, err
 	}
-	s.closers = append(s.closers, p.Hot.Close)
+	s.closers, p.Lake.Scratch = append(s.closers, p.Hot.Close), p.Hot.Scratch()
 	if err := warehouse.MakeDir(logs); err != nil {
 		return p, err
 	}

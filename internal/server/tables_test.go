@@ -99,7 +99,7 @@ func TestNamesStayText(t *testing.T) {
 		table.Commit(ids(1, 2, 0))
 		require.Equal(t, name, table.Info().Name)
 		require.Len(t, table.Rows(), 2)
-		require.Regexp(t, `^/[\w-]+/[\w-]+$`, strings.TrimPrefix(table.Info().Location, s.Tables.Warehouse.Root()))
+		require.Regexp(t, `^/[\w-]+/[\w-]+$`, strings.TrimPrefix(table.Info().Location, s.Tables.Lake.Store.Root()))
 	}
 	for _, path := range []string{"my+ns", "my%20ns"} {
 		s.Do("GET", "/v1/namespaces/"+path, "").Want(t, 200)

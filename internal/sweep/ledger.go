@@ -1,6 +1,7 @@
 package sweep
 
 import (
+	"strings"
 	"time"
 
 	"github.com/frazildb/frazil/internal/lake"
@@ -14,15 +15,17 @@ type node struct {
 	children []string
 }
 
-// A corpse is a file that nothing has held since a time.
+// A corpse is a file that nothing holds. A grace period's worth can be a million, so it is small.
 type corpse struct {
-	path  string
+	name  string // below the ledger's folder
 	size  int64
-	since time.Time
+	since time.Duration // after the ledger's start
 }
 
 // A ledger counts who holds each of a table's files.
 type ledger struct {
+	folder    string
+	start     time.Time
 	held      map[string]*node
 	dead      []corpse // oldest first
 	heldBytes int64
@@ -62,18 +65,23 @@ func (l *ledger) release(path string, now time.Time) {
 	}
 	delete(l.held, path)
 	l.heldBytes -= n.size
-	l.condemn(corpse{path, n.size, now})
+	l.condemn(path, n.size, now)
 	for _, child := range n.children {
 		l.release(child, now)
 	}
 }
 
-func (l *ledger) condemn(c corpse) { l.dead, l.deadBytes = append(l.dead, c), l.deadBytes+c.size }
+// condemn spares a file outside the table's folder, since an engine may name statistics anywhere.
+func (l *ledger) condemn(path string, size int64, now time.Time) {
+	if name, own := strings.CutPrefix(path, l.folder); own {
+		l.dead, l.deadBytes = append(l.dead, corpse{strings.Clone(name), size, now.Sub(l.start)}), l.deadBytes+size
+	}
+}
 
 // takeDue removes and gives up to limit files that have been dead since a time or before.
 func (l *ledger) takeDue(deadline time.Time, limit int) (due []corpse) {
-	for ; len(l.dead) > 0 && !l.dead[0].since.After(deadline) && len(due) < limit; l.dead = l.dead[1:] {
-		if l.deadBytes -= l.dead[0].size; l.held[l.dead[0].path] == nil {
+	for ; len(l.dead) > 0 && l.dead[0].since <= deadline.Sub(l.start) && len(due) < limit; l.dead = l.dead[1:] {
+		if l.deadBytes -= l.dead[0].size; l.held[l.folder+l.dead[0].name] == nil {
 			due = append(due, l.dead[0])
 		}
 	}

@@ -28,7 +28,6 @@ const (
 
 // Config is what a sweeper works with.
 type Config struct {
-	Store  warehouse.Store
 	Lake   *lake.Table
 	Load   func(context.Context) (*catalog.Table, error)
 	Grace  func() time.Duration
@@ -65,10 +64,11 @@ type Bytes struct {
 
 // New lists a table's files. It must be called while nothing writes there.
 func New(ctx context.Context, config Config, table *catalog.Table, manifests lake.Manifests) (*Sweeper, error) {
-	s := &Sweeper{Config: config, wake: make(chan struct{}, 1), ledger: ledger{held: make(map[string]*node)}, pins: make(map[string]int)}
+	s := &Sweeper{Config: config, wake: make(chan struct{}, 1), roots: make(map[string]bool), pins: make(map[string]int)}
+	s.ledger = ledger{folder: table.Location + "/", held: make(map[string]*node), start: time.Now()}
 	s.Committed(table, manifests)
 	var err error
-	s.found, err = List(ctx, s.Store, table.Location)
+	s.found, err = List(ctx, s.Lake.Store, table.Location)
 	return s, err
 }
 
@@ -129,7 +129,7 @@ func (s *Sweeper) Run(ctx context.Context) {
 			s.Logger.Warn("dead files cannot be deleted for now", "error", err)
 			due, wake = time.After(retryAfter), nil
 		} else if len(s.ledger.dead) > 0 {
-			due = time.After(time.Until(s.ledger.dead[0].since.Add(s.Grace())))
+			due = time.After(time.Until(s.ledger.start.Add(s.ledger.dead[0].since).Add(s.Grace())))
 		}
 		select {
 		case <-time.After(restTime):
@@ -153,7 +153,10 @@ func (s *Sweeper) pass(ctx context.Context) error {
 	hints := s.hints
 	s.hints = nil
 	s.mu.Unlock()
-	for _, h := range append(hints, hint{table: current}) {
+	if len(hints) == 0 || hints[len(hints)-1].table.Version < current.Version {
+		hints = append(hints, hint{table: current})
+	}
+	for _, h := range hints {
 		if h.table.Version < s.version {
 			continue
 		}
@@ -164,7 +167,7 @@ func (s *Sweeper) pass(ctx context.Context) error {
 	now := time.Now()
 	for _, f := range s.found {
 		if s.ledger.held[f.Location] == nil {
-			s.ledger.condemn(corpse{f.Location, f.Size, now})
+			s.ledger.condemn(f.Location, f.Size, now)
 		}
 	}
 	s.found = nil
@@ -178,9 +181,6 @@ func (s *Sweeper) pass(ctx context.Context) error {
 // observe holds what a state of the table names, and then lets go of what it no longer does.
 func (s *Sweeper) observe(ctx context.Context, h hint) error {
 	metadata, named := h.table.Metadata, make(map[string]bool, len(s.roots))
-	if s.roots == nil {
-		s.roots = make(map[string]bool)
-	}
 	for _, snapshot := range slices.Backward(metadata.Snapshots()) {
 		list := snapshot.ManifestList
 		if named[list] = true; s.roots[list] {
@@ -198,7 +198,7 @@ func (s *Sweeper) observe(ctx context.Context, h hint) error {
 		s.roots[list] = true
 	}
 	for path, size := range otherFiles(h.table) {
-		if path, err := s.Store.Resolve(path); err == nil {
+		if path, err := s.Lake.Store.Resolve(path); err == nil {
 			if named[path] = true; !s.roots[path] {
 				s.ledger.hold(path, size)
 				s.roots[path] = true
@@ -234,15 +234,13 @@ func otherFiles(table *catalog.Table) map[string]int64 {
 
 func (s *Sweeper) deleteDue(ctx context.Context, deadline time.Time) error {
 	for due := s.ledger.takeDue(deadline, batch); len(due) > 0; due = s.ledger.takeDue(deadline, batch) {
-		var locations []string
-		for _, c := range due {
-			if s.Lake.Owns(c.path) { // an engine may name statistics anywhere
-				locations = append(locations, c.path)
-			}
+		locations := make([]string, len(due))
+		for i, c := range due {
+			locations[i] = s.ledger.folder + c.name
 		}
-		if err := s.Store.Remove(ctx, locations...); err != nil {
-			for _, c := range due {
-				s.ledger.condemn(c)
+		if err := s.Lake.Store.Remove(ctx, locations...); err != nil {
+			for i, c := range due {
+				s.ledger.condemn(locations[i], c.size, deadline)
 			}
 			return err
 		}

@@ -3,11 +3,13 @@ package table
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 
+	"github.com/apache/iceberg-go/table/dv"
 	"github.com/zeebo/xxh3"
 
 	"github.com/frazildb/frazil/api"
@@ -17,33 +19,57 @@ import (
 	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/lake"
 	"github.com/frazildb/frazil/internal/row"
+	"github.com/frazildb/frazil/writer"
 )
 
 // A digest sums hashes of rows, so that two sets of any size can be compared in any order.
 type digest struct {
 	rows   int64
 	values uint64
-	places uint64 // of each row together with its file and position
 }
 
 func (d *digest) add(r []byte)    { d.rows, d.values = d.rows+1, d.values+xxh3.Hash(r) }
 func (d *digest) remove(r []byte) { d.rows, d.values = d.rows-1, d.values-xxh3.Hash(r) }
 
-func (d *digest) addAt(path string, pos uint64, r []byte) {
-	d.add(r)
-	d.places += xxh3.HashSeed(r, xxh3.HashString(path)+pos)
+// addAt adds the hash of a row, or of a cold one's key, together with its place.
+func (d *digest) addAt(path string, pos, hash uint64) {
+	var place [16]byte
+	binary.LittleEndian.PutUint64(place[:], pos)
+	binary.LittleEndian.PutUint64(place[8:], hash)
+	d.rows, d.values = d.rows+1, d.values+xxh3.HashSeed(place[:], xxh3.HashString(path))
+}
+
+// hotDigest is the digest of the hot tier's places, and which of them it has only the key for.
+type hotDigest struct {
+	digest
+	cold map[string]*lake.Positions
+}
+
+func (h *hotDigest) addScanned(s writer.Scanned) {
+	if h.addAt(s.Path, s.Pos, s.Hash); !s.Cold {
+		return
+	}
+	if h.cold[s.Path] == nil {
+		h.cold[s.Path] = dv.NewRoaringPositionBitmap()
+	}
+	h.cold[s.Path].Set(s.Pos)
 }
 
 // Check compares the lake with the hot tier and with the log replayed, all as of one commit. Writes wait while the
 // hot tier is read. As the hot tier has one row for a key, a lake that equals it has too.
 func (t *Table) Check(ctx context.Context) (api.Check, error) {
-	var hot digest
+	hot := hotDigest{cold: make(map[string]*lake.Positions)}
 	var at *commit.Status
 	var r *run
 	release := func() {}
 	defer func() { release() }()
 	err := t.use(ctx, func(current *run) error {
 		r = current
+		ctx, done := r.bound(ctx)
+		defer done()
+		if err := r.indexed(ctx); err != nil {
+			return err
+		}
 		r.barrier.Lock()
 		defer r.barrier.Unlock()
 		var unread error
@@ -52,7 +78,7 @@ func (t *Table) Check(ctx context.Context) (api.Check, error) {
 				release = r.sweeper.Pin(at.Table.Metadata.CurrentSnapshot().ManifestList)
 			}
 			for _, w := range r.writers {
-				unread = cmp.Or(unread, w.Scan(hot.addAt))
+				unread = cmp.Or(unread, w.Scan(hot.addScanned))
 			}
 		})
 		return cmp.Or(errCommit(err), unread)
@@ -65,7 +91,7 @@ func (t *Table) Check(ctx context.Context) (api.Check, error) {
 		result.Problems = append(result.Problems, fmt.Sprintf(format, args...))
 	}
 
-	inLake, err := r.digestLake(ctx, at.Table)
+	inLake, placed, err := r.digestLake(ctx, at.Table, hot.cold)
 	if result.LakeRows = inLake.rows; err != nil {
 		problem("the lake cannot be read: %v", err)
 		return result, ctx.Err()
@@ -74,7 +100,7 @@ func (t *Table) Check(ctx context.Context) (api.Check, error) {
 		problem("the snapshot's summary counts %d rows, and its files hold %d", counted, inLake.rows)
 	}
 	if r.schema.Keyed() {
-		if result.HotRows = &hot.rows; hot != inLake {
+		if result.HotRows = &hot.rows; hot.digest != placed {
 			problem("the hot tier's %d rows differ from the lake's %d", hot.rows, inLake.rows)
 		}
 	}
@@ -82,8 +108,8 @@ func (t *Table) Check(ctx context.Context) (api.Check, error) {
 	case errors.Is(err, errOvertaken):
 	case err != nil:
 		problem("the log cannot be read: %v", err)
-	case whole:
-		if result.LogRows = &inLog.rows; inLog.rows != inLake.rows || inLog.values != inLake.values {
+	case whole && (r.schema.Keyed() || !commit.HasExpired(at.Table.Metadata.CurrentSnapshot())):
+		if result.LogRows = &inLog.rows; inLog != inLake {
 			problem("the log's %d rows differ from the lake's %d", inLog.rows, inLake.rows)
 		}
 	}
@@ -92,26 +118,32 @@ func (t *Table) Check(ctx context.Context) (api.Check, error) {
 }
 
 // digestLake reads a snapshot from the warehouse, trusting nothing that is in memory.
-func (r *run) digestLake(ctx context.Context, table *catalog.Table) (d digest, _ error) {
+func (r *run) digestLake(ctx context.Context, table *catalog.Table, cold map[string]*lake.Positions) (d, placed digest, _ error) {
 	manifests, err := r.lake.ReadManifests(ctx, table.Metadata.CurrentSnapshot())
 	if err != nil {
-		return d, err
+		return d, placed, err
 	}
 	deleted, err := r.lake.ReadDeletes(ctx, manifests.Deletes())
 	if err != nil {
-		return d, err
+		return d, placed, err
 	}
+	values, key := r.schema.NewValues(), []byte(nil)
 	for _, file := range manifests.Data() {
-		path := file.Path
+		path, keysOnly := file.Path, cold[file.Path]
 		err := r.lake.ReadData(ctx, file, deleted[path], func(pos uint64, image []byte) error {
-			d.addAt(path, pos, image)
+			if d.add(image); keysOnly != nil && keysOnly.Contains(pos) {
+				r.schema.Split(image, values)
+				key = r.schema.KeyOf(key[:0], values)
+				image = key
+			}
+			placed.addAt(path, pos, xxh3.Hash(image))
 			return nil
 		})
 		if err != nil {
-			return d, err
+			return d, placed, err
 		}
 	}
-	return d, nil
+	return d, placed, nil
 }
 
 var errOvertaken = errors.New("the log was trimmed while it was read")

@@ -67,6 +67,10 @@ func (r *run) describe(ctx context.Context, d *api.Table) error {
 	d.Statistics.CommitSeconds, d.Statistics.CommitIntervalSeconds = status.Took.Seconds(), status.Interval.Seconds()
 	files := r.sweeper.Bytes()
 	d.Statistics.HistoryBytes, d.Statistics.GraceBytes = max(0, files.Held-d.Statistics.Bytes), files.Dead
+	for _, w := range r.writers {
+		d.Statistics.HotMemoryBytes += w.Hot.MemoryBytes()
+		d.Statistics.UnindexedRows += w.Unindexed()
+	}
 	if warning := skew(r.buckets(), d.BucketKey); warning != "" {
 		d.Warnings = append(d.Warnings, warning)
 	}
@@ -76,7 +80,13 @@ func (r *run) describe(ctx context.Context, d *api.Table) error {
 	}
 	d.Changelog.Messages, d.Changelog.Bytes, d.Changelog.Since = log.Msgs, log.Bytes, log.FirstTime.UTC()
 	d.Changelog.Whole = log.FirstSeq <= 1
-	return cmp.Or(r.table.registry.admitToDisk(), errCommit(status.Err), r.upkeep.Load().err)
+	if d.Statistics.HotDiskBytes, err = r.table.registry.Hot.DiskBytes(r.table.record.UUID); err != nil {
+		return err
+	}
+	if cause := r.expiryErr.Load(); cause != nil && *cause != nil {
+		err = fmt.Errorf("expired rows cannot be deleted: %w", *cause)
+	}
+	return cmp.Or(r.table.registry.admitToDisk(), errCommit(status.Err), r.upkeep.Load().err, err)
 }
 
 // skew warns when one bucket holds twice its share of rows, or nearly all of them.

@@ -24,7 +24,7 @@ func (t *Table) Pause(ctx context.Context) error {
 // Resume undoes Pause.
 func (t *Table) Resume(ctx context.Context) error {
 	return t.use(ctx, func(r *run) error {
-		defer signal(r.reconsider)
+		defer r.nudge()
 		return r.setPaused(ctx, false)
 	})
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/frazildb/frazil/internal/events"
 	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/row"
@@ -32,14 +34,39 @@ func (t *Table) KeyedSchema(ctx context.Context) (*row.Schema, error) {
 // Lookup gives each key's row, or nil. It sees every acknowledged write.
 func (t *Table) Lookup(ctx context.Context, keys []Key) ([][]byte, error) {
 	rows := make([][]byte, len(keys))
-	return rows, t.use(ctx, func(r *run) (err error) {
-		for i, key := range keys {
-			if rows[i], err = r.writers[key.bucket].Lookup(key.bytes); err != nil {
-				return err
+	places := make(map[int][]int) // of each bucket's keys
+	for i, key := range keys {
+		places[key.bucket] = append(places[key.bucket], i)
+	}
+	return rows, t.use(ctx, func(r *run) error {
+		var reading errgroup.Group
+		for bucket, own := range places {
+			read := func() error {
+				wanted := make([][]byte, len(own))
+				for n, i := range own {
+					wanted[n] = keys[i].bytes
+				}
+				found, err := r.writers[bucket].Lookup(ctx, wanted)
+				for n, i := range own {
+					rows[i] = found[n]
+				}
+				return errRead(err)
 			}
+			if len(places) == 1 {
+				return read()
+			}
+			reading.Go(read)
 		}
-		return nil
+		return reading.Wait()
 	})
+}
+
+// errRead is the answer when rows that memory lacks could not be read.
+func errRead(cause error) error {
+	if cause == nil || errors.Is(cause, fault.Damaged) || errors.Is(cause, fault.Unavailable) || errors.Is(cause, fault.NoTable) {
+		return cause
+	}
+	return fault.Unavailable.New("the table's rows cannot be read: %w", cause)
 }
 
 // Changes is a read of the changelog that is known to be able to start.

@@ -38,11 +38,12 @@ type run struct {
 	dirty     chan struct{}
 	logState  logState
 
-	pausing    sync.Mutex // keeps paused in step with the catalog
-	paused     atomic.Bool
-	compacting sync.Mutex
-	reconsider chan struct{} // signalled when the properties have changed
-	upkeep     atomic.Pointer[upkeepState]
+	pausing              sync.Mutex // keeps paused in step with the catalog
+	paused               atomic.Bool
+	compacting           sync.Mutex
+	reconsider, reexpire chan struct{} // for compaction and expiry; see nudge
+	upkeep               atomic.Pointer[upkeepState]
+	expiryErr            atomic.Pointer[error]
 
 	users   sync.RWMutex // shared by those who use the writers, and taken to close them
 	barrier sync.RWMutex // shared by writes, and taken to hold the table still
@@ -50,7 +51,7 @@ type run struct {
 
 // open recovers the table.
 func (t *Table) open(ctx context.Context) (_ *run, err error) {
-	r := &run{table: t, dirty: make(chan struct{}, 1), reconsider: make(chan struct{}, 1)}
+	r := &run{table: t, dirty: make(chan struct{}, 1), reconsider: make(chan struct{}, 1), reexpire: make(chan struct{}, 1)}
 	r.upkeep.Store(&upkeepState{})
 	r.ctx, r.fail = context.WithCancelCause(ctx)
 	defer func() {
@@ -72,7 +73,7 @@ func (t *Table) open(ctx context.Context) (_ *run, err error) {
 	if _, r.schema, err = definition.Compile(current.Metadata); err != nil {
 		return nil, err
 	}
-	if r.lake, err = lake.NewTable(t.registry.Warehouse, current.Location, current.Metadata, r.schema); err != nil {
+	if r.lake, err = lake.NewTable(t.registry.Lake, current.Location, current.Metadata, r.schema); err != nil {
 		return nil, err
 	}
 	head, err := r.lake.ReadManifests(ctx, current.Metadata.CurrentSnapshot())
@@ -80,24 +81,24 @@ func (t *Table) open(ctx context.Context) (_ *run, err error) {
 		return nil, err
 	}
 	grace := func() time.Duration { return t.settings.Load().Grace }
-	sweeping := sweep.Config{Store: t.registry.Warehouse, Lake: r.lake, Load: t.load, Grace: grace, Logger: t.logger}
+	sweeping := sweep.Config{Lake: r.lake, Load: t.load, Grace: grace, Logger: t.logger}
 	if r.sweeper, err = sweep.New(ctx, sweeping, current, head); err != nil {
 		return nil, err
 	}
 	r.events = &events.Source{Schema: r.schema, Log: r.log.Log, Lake: r.lake, Load: t.load, PinFiles: r.sweeper.Pin, HoldLog: r.holdLog}
-	if err := r.openWriters(current.Log, head); err != nil {
-		return nil, err
-	}
 	config := commit.Config{
 		Catalog: t.registry.Catalog, Lake: r.lake, Dirty: r.dirty, Urgent: r.urgent, Logger: t.logger,
-		Keyed: r.schema.Keyed(), OnCommit: r.sweeper.Committed,
+		Keyed: r.schema.Keyed(), Pacer: t.registry.Pacer, OnCommit: r.sweeper.Committed,
 		Settings: func() definition.Settings { return *t.settings.Load() },
-	}
-	for _, w := range r.writers {
-		config.Sources = append(config.Sources, w)
 	}
 	if r.committer, err = commit.New(ctx, config, current, head); err != nil {
 		return nil, err
+	}
+	if err := r.openWriters(current.Log, head); err != nil {
+		return nil, err
+	}
+	for _, w := range r.writers {
+		r.committer.Sources = append(r.committer.Sources, w)
 	}
 	return r, nil
 }
@@ -125,21 +126,18 @@ func (r *run) openWriters(log *catalog.Log, head lake.Manifests) error {
 		signal(r.dirty)
 	}
 	r.writers = make([]*writer.Writer, len(log.Buckets))
+	deleted := r.committer.Deleted()
 	group, ctx := errgroup.WithContext(r.ctx)
 	for bucket, state := range log.Buckets {
-		group.Go(func() (err error) {
-			select {
-			case registry.recovering <- struct{}{}:
-				defer func() { <-registry.recovering }()
-			case <-ctx.Done():
-				return ctx.Err()
-			}
-			r.writers[bucket], err = writer.Open(ctx, writer.Config{
-				Schema: r.schema, Layout: log.Layout, Bucket: bucket, Epoch: state.Epoch, Offset: state.Offset,
-				Log: r.log, Lake: r.lake, Hot: registry.Hot.Bucket(r.table.record.UUID, log.Layout, bucket, hottier.Events{Full: wake, Damaged: r.fail}),
-				OnAppend: wake, OnFailure: r.fail,
-			}, head)
-			return err
+		group.Go(func() error {
+			return registry.recovering.Do(ctx, func() (err error) {
+				r.writers[bucket], err = writer.Open(ctx, writer.Config{
+					Schema: r.schema, Layout: log.Layout, Bucket: bucket, Epoch: state.Epoch, Offset: state.Offset, Log: r.log, Lake: r.lake,
+					Hot:      registry.Hot.Bucket(r.table.record.UUID, log.Layout, bucket, hottier.Events{Due: wake, Damaged: r.fail}),
+					Indexing: registry.Indexing, OnAppend: wake, OnIndexed: r.nudge, OnFailure: r.fail,
+				}, head, deleted)
+				return err
+			})
 		})
 	}
 	err := group.Wait()
@@ -150,10 +148,25 @@ func (r *run) openWriters(log *catalog.Log, head lake.Manifests) error {
 	return err
 }
 
+// nudge has upkeep look again, although there has been no commit.
+func (r *run) nudge() {
+	signal(r.reconsider)
+	signal(r.reexpire)
+}
+
 // urgent reports whether commits should not wait for their interval: memory is short, or the server is stopping.
 func (r *run) urgent() bool {
 	registry := r.table.registry
-	return registry.Writes.Tight() || registry.hurried.Load() || slices.ContainsFunc(r.writers, func(w *writer.Writer) bool { return w.Hot.Full() })
+	return registry.hurried.Load() || slices.ContainsFunc(r.writers, func(w *writer.Writer) bool { return w.Hot.Due() }) ||
+		(registry.Writes.Tight() && 2*r.leased() >= registry.meanLeased())
+}
+
+// leased is the memory that the table's next commit would give back.
+func (r *run) leased() (bytes int64) {
+	for _, w := range r.writers {
+		bytes += w.Leased()
+	}
+	return bytes
 }
 
 // serve commits, feeds and keeps the table up until the run fails or the table stops, and returns why.
@@ -161,6 +174,7 @@ func (r *run) serve() error {
 	var background sync.WaitGroup
 	background.Go(r.watchSettings)
 	background.Go(r.keepUp)
+	background.Go(r.expireRows)
 	background.Go(func() { r.sweeper.Run(r.ctx) })
 	r.fail(r.committer.Run(r.ctx))
 	background.Wait()
@@ -181,7 +195,7 @@ func (r *run) watchSettings() {
 			select {
 			case <-t.reloaded:
 				r.sweeper.Wake()
-				signal(r.reconsider)
+				r.nudge()
 			case <-r.ctx.Done():
 			}
 		}
@@ -200,10 +214,7 @@ func (r *run) publish(ctx context.Context) {
 			return
 		}
 		t.logger.Error("the JSON feed failed, and will resume", "error", err)
-		select {
-		case <-time.After(5 * time.Second):
-		case <-ctx.Done():
-		}
+		sleep(ctx, 5*time.Second)
 	}
 }
 

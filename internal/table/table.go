@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	icetable "github.com/apache/iceberg-go/table"
+
 	"github.com/frazildb/frazil/catalog"
 	"github.com/frazildb/frazil/internal/definition"
 	"github.com/frazildb/frazil/internal/fault"
@@ -33,6 +35,7 @@ type Table struct {
 
 	reloading sync.Mutex
 	settings  atomic.Pointer[definition.Settings]
+	order     atomic.Pointer[icetable.SortOrder]
 	reloaded  chan struct{}
 
 	keys      keyLocks
@@ -226,7 +229,7 @@ func (t *Table) ResetLog(ctx context.Context) error {
 	return err
 }
 
-// reloadSettings takes up the table's present properties.
+// reloadSettings takes up the table's present properties and sort order.
 func (t *Table) reloadSettings(ctx context.Context) error {
 	t.reloading.Lock()
 	defer t.reloading.Unlock()
@@ -239,6 +242,7 @@ func (t *Table) reloadSettings(ctx context.Context) error {
 		return fault.Damaged.New("it may be of a newer release: %s", err.Error())
 	}
 	t.settings.Store(&settings)
+	t.order.Store(new(current.Metadata.SortOrder()))
 	signal(t.reloaded)
 	return nil
 }

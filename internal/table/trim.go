@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/frazildb/frazil/changelog"
+	"github.com/frazildb/frazil/internal/budget"
 	"github.com/frazildb/frazil/writer"
 )
 
@@ -65,34 +66,19 @@ func (r *Registry) trimLogs(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		var runs []*run
-		var sizes []uint64
-		var total uint64
-		for _, t := range r.Tables() {
-			if run := t.state.Load().run; run != nil && run.refreshLog() {
-				runs, sizes = append(runs, run), append(sizes, run.logState.known.Bytes)
-				total += run.logState.known.Bytes
-			}
+		runs := slices.DeleteFunc(r.runs(), func(run *run) bool { return !run.refreshLog() })
+		sizes, total := make([]int64, len(runs)), int64(0)
+		for i, run := range runs {
+			sizes[i] = int64(run.logState.known.Bytes)
+			total += sizes[i]
 		}
-		level := fairLevel(sizes, uint64(r.LogDisk))
+		level := uint64(budget.FairLevel(sizes, r.LogDisk))
 		for _, run := range runs {
-			if err := run.trim(level, total > 2*uint64(r.LogDisk)); err != nil && run.ctx.Err() == nil {
+			if err := run.trim(level, total/2 > r.LogDisk); err != nil && run.ctx.Err() == nil {
 				run.table.logger.Warn("the log could not be trimmed", "error", err)
 			}
 		}
 	}
-}
-
-// fairLevel is the size to which the longest logs must be cut for all to fit in limit.
-func fairLevel(sizes []uint64, limit uint64) uint64 {
-	slices.Sort(sizes)
-	for i, size := range sizes {
-		if level := limit / uint64(len(sizes)-i); size > level {
-			return level
-		}
-		limit -= size
-	}
-	return math.MaxUint64
 }
 
 func (r *run) refreshLog() (ok bool) {
@@ -187,8 +173,7 @@ func (r *run) mark(buckets []int) {
 	r.barrier.RLock()
 	defer r.barrier.RUnlock()
 	for _, bucket := range buckets {
-		request := &writer.Request{Batch: &writer.Batch{}, Lease: r.table.registry.Writes.Lease()}
-		r.writers[bucket].Submit(request)
-		_, _ = request.Wait() // a failed append ends the run, which reports it
+		// A failed append ends the run, which reports it.
+		_, _ = r.writers[bucket].Write(&writer.Request{Batch: &writer.Batch{}, Lease: r.table.registry.Writes.Lease()})
 	}
 }

@@ -35,7 +35,7 @@ func (r *run) keepUp() {
 		took, hurry, err := r.compactSome()
 		switch {
 		case err != nil:
-			r.sleep(5 * time.Second)
+			sleep(r.ctx, 5*time.Second)
 		case took == 0:
 			select {
 			case <-status.Superseded():
@@ -43,7 +43,7 @@ func (r *run) keepUp() {
 			case <-r.ctx.Done():
 			}
 		case !hurry:
-			r.sleep(restFactor * took)
+			sleep(r.ctx, restFactor*took)
 		}
 	}
 }
@@ -55,14 +55,14 @@ func (r *run) compactSome() (took time.Duration, hurry bool, err error) {
 	var rewrites []*lake.Rewrite
 	most := 0 // of any partition's files that wait to be merged
 	if r.table.settings.Load().AutoCompact && !r.paused.Load() {
-		rewrites = r.committer.Plan(func(files []compact.File) []compact.Span {
+		rewrites = r.committer.Plan(commit.Planner{Order: *r.table.order.Load(), Choose: func(files []compact.File) []compact.Span {
 			spans, due := compact.Choose(files), 0
 			for _, span := range spans {
 				due += span.End - span.Start
 			}
 			most = max(most, due)
 			return spans
-		})
+		}})
 	}
 	before := r.upkeep.Load()
 	r.upkeep.Store(&upkeepState{behind: most >= behindFiles, err: before.err})
@@ -80,10 +80,10 @@ func errCompaction(cause error) error {
 	return fault.Unavailable.New("compaction fails: %s", cause.Error())
 }
 
-func (r *run) sleep(d time.Duration) {
+func sleep(ctx context.Context, d time.Duration) {
 	select {
 	case <-time.After(d):
-	case <-r.ctx.Done():
+	case <-ctx.Done():
 	}
 }
 
@@ -92,21 +92,22 @@ func (r *run) rewriteBatch(ctx context.Context, rewrites []*lake.Rewrite) (rest 
 	if len(rewrites) == 0 {
 		return nil, 0, nil
 	}
-	select {
-	case r.table.registry.rewriting <- struct{}{}:
-	case <-ctx.Done():
-		return nil, 0, ctx.Err()
-	}
-	began, files := time.Now(), r.lake.Attempt()
+	files := r.lake.Attempt()
 	var done []*lake.Rewrite
-	for rest = rewrites; len(rest) > 0 && took < batchTime; rest, took = rest[1:], max(time.Since(began), 1) {
-		if err := files.Rewrite(ctx, rest[0]); err != nil {
-			failed = cmp.Or(failed, err) // the warehouse has removed what it wrote
-		} else {
-			done = append(done, rest[0])
+	failed = r.table.registry.Rewriting.Do(ctx, func() (failed error) {
+		began := time.Now()
+		for rest = rewrites; len(rest) > 0 && took < batchTime; rest, took = rest[1:], max(time.Since(began), 1) {
+			if err := files.Rewrite(ctx, rest[0]); err != nil {
+				failed = cmp.Or(failed, err) // the warehouse has removed what it wrote
+			} else {
+				done = append(done, rest[0])
+			}
 		}
+		return failed
+	})
+	if len(done) == 0 {
+		return rest, took, failed
 	}
-	<-r.table.registry.rewriting
 	err := r.committer.Replace(r.ctx, done)
 	if errors.Is(err, commit.ErrBehind) || errors.Is(err, catalog.ErrUnwritten) {
 		files.Abandon(ctx)
@@ -114,7 +115,7 @@ func (r *run) rewriteBatch(ctx context.Context, rewrites []*lake.Rewrite) (rest 
 	return rest, took, cmp.Or(failed, err)
 }
 
-// Compact flushes, and then rewrites the table into the fewest files, none with a deleted row.
+// Compact flushes, and then rewrites the table into the fewest files, all sorted, and none with a deleted row.
 func (t *Table) Compact(ctx context.Context) error {
 	if err := t.Flush(ctx); err != nil {
 		return err
@@ -122,12 +123,16 @@ func (t *Table) Compact(ctx context.Context) error {
 	return t.use(ctx, func(r *run) (err error) {
 		ctx, done := r.bound(ctx)
 		defer done()
+		if err := r.indexed(ctx); err != nil {
+			return err
+		}
 		r.compacting.Lock()
 		defer r.compacting.Unlock()
 		if err := r.unlessPaused(); err != nil {
 			return err
 		}
-		for rewrites := r.committer.Plan(compact.All); len(rewrites) > 0 && err == nil; {
+		rewrites := r.committer.Plan(commit.Planner{Everything: true, Order: *t.order.Load(), Choose: compact.All})
+		for len(rewrites) > 0 && err == nil {
 			rewrites, _, err = r.rewriteBatch(ctx, rewrites)
 		}
 		return cmp.Or(errCompaction(err), errCommit(r.committer.Status().Err))

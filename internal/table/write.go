@@ -1,24 +1,22 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"sync"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/frazildb/frazil/api"
-	"github.com/frazildb/frazil/internal/budget"
 	"github.com/frazildb/frazil/internal/codec"
 	"github.com/frazildb/frazil/internal/events"
 	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/journal"
-	"github.com/frazildb/frazil/internal/row"
 	"github.com/frazildb/frazil/writer"
 )
 
@@ -68,13 +66,19 @@ func (t *Table) Write(ctx context.Context, w Write) (result api.WriteResult, _ e
 
 // apply hands each bucket its rows, and gives the cursor after the last of their changes.
 func (r *run) apply(ctx context.Context, split *splitter, id *journal.Request, waitForLake bool) (cursor events.Cursor, _ error) {
-	if err := r.admit(id); err != nil {
+	if err := r.admit(ctx, id); err != nil {
 		return cursor, err
 	}
 	if split.rows == 0 {
 		return r.events.Start(ctx, events.Latest)
 	}
-	sequences, err := r.submit(split, id)
+	requests := make([]*writer.Request, len(r.writers))
+	for bucket := range split.batches {
+		if batch := &split.batches[bucket]; batch.Len() > 0 {
+			requests[bucket] = &writer.Request{Batch: batch, Lease: split.lease.Split(batch.Size()), ID: id}
+		}
+	}
+	sequences, err := r.submit(requests)
 	if err != nil {
 		return cursor, err
 	}
@@ -97,7 +101,7 @@ func (r *run) apply(ctx context.Context, split *splitter, id *journal.Request, w
 }
 
 // admit refuses a request before any of it is applied.
-func (r *run) admit(id *journal.Request) error {
+func (r *run) admit(ctx context.Context, id *journal.Request) error {
 	// A table that cannot commit would otherwise take all the memory for writes, and hold up every other table.
 	if err := r.committer.Status().Err; err != nil && r.table.registry.Writes.Tight() {
 		return fault.Busy.New("nothing was applied, because commits are failing and the write buffers are full: %s", err.Error())
@@ -109,6 +113,9 @@ func (r *run) admit(id *journal.Request) error {
 		return fault.Busy.New("nothing was applied, because small files are piling up: %s", upkeep.err.Error())
 	} else if upkeep.behind {
 		return fault.Busy.New("nothing was applied, because compaction is catching up with the table's small files")
+	}
+	if err := r.table.registry.Hot.Admit(ctx); err != nil {
+		return fmt.Errorf("nothing was applied, because %w", err)
 	}
 	if id == nil {
 		return nil
@@ -128,117 +135,32 @@ func (r *run) admit(id *journal.Request) error {
 // admitToDisk makes sure of room for all rows in flight: twice in the log, and once in the lake.
 func (r *Registry) admitToDisk() error { return r.Disk.Admit(3 * r.Writes.Used()) }
 
-// submit waits for every bucket even if the client has gone, so that a retry finds this attempt's progress.
-func (r *run) submit(split *splitter, id *journal.Request) (sequences []uint64, err error) {
+// submit gives each bucket its request, if it has one. It waits for them all even if the client has gone, so that a retry
+// finds this attempt's progress.
+func (r *run) submit(requests []*writer.Request) ([]uint64, error) {
 	r.barrier.RLock()
 	defer r.barrier.RUnlock()
-	if err := r.unlessPaused(); err != nil {
-		return nil, err
-	}
-	requests := make([]*writer.Request, len(r.writers))
-	for bucket := range split.batches {
-		if batch := &split.batches[bucket]; batch.Len() > 0 {
-			requests[bucket] = &writer.Request{Batch: batch, Lease: split.lease.Split(batch.Size()), ID: id}
-			r.writers[bucket].Submit(requests[bucket])
-		}
-	}
-	sequences = make([]uint64, len(requests))
+	refused := r.unlessPaused()
+	sequences, failures := make([]uint64, len(requests)), make([]error, len(requests))
+	var writing sync.WaitGroup
 	for bucket, request := range requests {
-		if request != nil {
-			var failed error
-			sequences[bucket], failed = request.Wait()
-			err = errors.Join(err, failed)
+		switch {
+		case request == nil:
+		case refused != nil:
+			request.Lease.Release()
+		default:
+			writing.Go(func() { sequences[bucket], failures[bucket] = r.writers[bucket].Write(request) })
 		}
 	}
-	if err != nil {
-		return nil, fmt.Errorf("part of the request may have been applied; send it again with the same Idempotency-Key: %w", r.failure())
+	writing.Wait()
+	err := cmp.Or(failures...)
+	if err == nil {
+		return sequences, refused
 	}
-	return sequences, nil
-}
-
-// A splitter sorts a request's rows into a batch for each bucket, and leases their memory.
-type splitter struct {
-	schema         *row.Schema
-	batches        []writer.Batch
-	lease          *budget.Lease
-	maxKey, maxRow int
-	only           uint32 // picks the one bucket of a request to an append table
-
-	rows     uint32
-	unleased int64
-	key      []byte
-}
-
-func (s *splitter) decode(ctx context.Context, body io.Reader, options codec.Options) error {
-	options.Reserve = func(bytes int64) error { return s.lease.Grow(ctx, bytes) }
-	err := codec.Decode(body, s.schema, options, func(values row.Values, deleted bool) error {
-		if err := s.add(values, deleted); err != nil || s.unleased < 256<<10 {
-			return err
-		}
-		return s.settle(ctx)
-	})
-	if err != nil {
-		return err
+	if errors.Is(err, writer.ErrStopped) {
+		err = r.failure()
 	}
-	return s.settle(ctx)
-}
-
-func (s *splitter) settle(ctx context.Context) error {
-	owed := s.unleased
-	s.unleased = 0
-	return s.lease.Grow(ctx, owed)
-}
-
-func (s *splitter) add(values row.Values, deleted bool) error {
-	bucket := int(s.only % uint32(len(s.batches)))
-	if s.schema.Keyed() {
-		bucket, s.key = s.schema.BucketOf(values), s.schema.KeyOf(s.key[:0], values)
-		if len(s.key) > s.maxKey {
-			if err := s.checkKey(values); err != nil {
-				return err
-			}
-		}
-	}
-	if deleted {
-		values = nil
-	}
-	batch := &s.batches[bucket]
-	before := batch.Size()
-	if size := s.schema.Size(batch.Add(s.rows, s.key, s.schema.Type, values)); size > s.maxRow {
-		return &fault.Input{
-			Column: s.schema.Fields[largest(values)].Name,
-			Cause:  fault.TooLarge.New("the row takes %d bytes, and the log allows %d, a third of the NATS payload limit", size, s.maxRow),
-		}
-	}
-	if s.rows++; s.rows == math.MaxUint32 {
-		return fault.TooLarge.New("a request may have at most %d rows", uint32(math.MaxUint32-1))
-	}
-	s.unleased += batch.Size() - before
-	return nil
-}
-
-// checkKey measures a key as users do, without the bytes that its encoding adds.
-func (s *splitter) checkKey(values row.Values) error {
-	size, key := 0, make(row.Values, len(values))
-	for _, i := range s.schema.Key {
-		size, key[i] = size+len(values[i]), values[i]
-	}
-	if size <= s.maxKey {
-		return nil
-	}
-	return &fault.Input{
-		Column: s.schema.Fields[largest(key)].Name,
-		Cause:  fmt.Errorf("the key takes %d bytes, and --max-key allows %d", size, s.maxKey),
-	}
-}
-
-func largest(values row.Values) (index int) {
-	for i, value := range values {
-		if len(value) > len(values[index]) {
-			index = i
-		}
-	}
-	return index
+	return nil, fmt.Errorf("part of the request may have been applied; send it again with the same Idempotency-Key: %w", errRead(err))
 }
 
 // keyLocks lets one request with an idempotency key run at a time.

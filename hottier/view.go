@@ -1,0 +1,148 @@
+package hottier
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+// A View lets any goroutine read a bucket. While it is pinned, no entry leaves memory that was there or came since. So
+// what a View read from Pebble is a key's latest entry unless the owner's Get knows another.
+type View struct {
+	b      *Bucket
+	stored bool        // whether Pebble holds anything
+	saved  *generation // that Pebble has, and that memory keeps only for older views
+	pins   atomic.Int64
+}
+
+// newView makes a view with the pin that the bucket holds while it is the latest.
+func newView(b *Bucket, stored bool, saved *generation) *View {
+	v := &View{b: b, stored: stored, saved: saved}
+	v.pins.Store(1)
+	return v
+}
+
+// Pin gives a view, which must be released.
+func (b *Bucket) Pin() *View {
+	b.touch()
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	b.view.pins.Add(1)
+	return b.view
+}
+
+// Release ends a Pin. The last one of a view that a write-back has replaced frees the frozen generation.
+func (v *View) Release() {
+	if b := v.b; v.pins.Add(-1) == 0 {
+		b.mu.Lock()
+		b.view.saved = nil
+		b.store.held.Add(-b.frozen.Swap(nil).size())
+		b.mu.Unlock()
+		if b.Due() {
+			b.events.Due()
+		}
+	}
+}
+
+// Whole reports whether memory has every entry, each with its row.
+func (v *View) Whole() bool {
+	v.b.mu.RLock()
+	defer v.b.mu.RUnlock()
+	return !v.stored && !v.b.cold
+}
+
+// Read visits the entries of keys by their index, in no order, and returns the indexes of those that it does not know.
+// A row is valid during its call. visit must be quick, and may end the read by returning false.
+func (v *View) Read(keys [][]byte, visit func(i int, e Entry, inMemory bool) bool) (unknown []int, _ error) {
+	for start := 0; start < len(keys); start += Ahead {
+		more := v.fromMemory(keys[start:min(start+Ahead, len(keys))], func(i int, e Entry, known bool) bool {
+			if !known {
+				unknown = append(unknown, start+i)
+			}
+			return !known || visit(start+i, e, true)
+		})
+		if !more {
+			return nil, nil
+		}
+	}
+	if !v.stored || len(unknown) == 0 {
+		return unknown, nil
+	}
+	return v.b.fromDisk(keys, unknown, visit)
+}
+
+func (v *View) fromMemory(keys [][]byte, visit func(i int, e Entry, known bool) bool) bool {
+	b := v.b
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	b.active.rows.prefetch(keys)
+	frozen := b.frozen.Load()
+	for i, key := range keys {
+		e, known := b.active.rows.get(key)
+		if !known && frozen != nil && frozen != v.saved {
+			e, known = frozen.rows.get(key)
+		}
+		if !visit(i, e, known) {
+			return false
+		}
+	}
+	return true
+}
+
+// fromDisk reads in key order, so that neighbours share Pebble's blocks.
+func (b *Bucket) fromDisk(keys [][]byte, wanted []int, visit func(int, Entry, bool) bool) (unknown []int, _ error) {
+	slices.SortFunc(wanted, func(x, y int) int { return bytes.Compare(keys[x], keys[y]) })
+	it, err := b.store.db.NewIter(&pebble.IterOptions{LowerBound: b.prefix, UpperBound: endOf(b.prefix)})
+	if err != nil {
+		return nil, err
+	}
+	var key []byte
+	for _, i := range wanted {
+		var e Entry
+		if key = b.pebbleKey(key[:0], spaceRows, keys[i]); it.SeekPrefixGE(key) {
+			e = decodeEntry(it.Value())
+		}
+		if it.Error() != nil {
+			break
+		}
+		if e.Row == nil || !b.live(e.Ref) {
+			unknown = append(unknown, i)
+		} else if !visit(i, e, false) {
+			break
+		}
+	}
+	return unknown, b.readFailure(it.Close())
+}
+
+// Scan visits every entry, which is valid during its call.
+func (b *Bucket) Scan(visit func(key []byte, e Entry) error) (err error) {
+	var newer []*memtable
+	offer := func(key []byte, e Entry) {
+		hidden := slices.ContainsFunc(newer, func(m *memtable) bool { _, known := m.get(key); return known })
+		if e.Row != nil && !hidden && err == nil {
+			err = visit(key, e)
+		}
+	}
+	for _, g := range []*generation{b.active, b.frozen.Load()} {
+		if g != nil {
+			for place := range g.rows.places() {
+				offer(g.rows.at(place).key(), g.rows.at(place).value())
+			}
+			newer = append(newer, g.rows)
+		}
+	}
+	start := b.pebbleKey(nil, spaceRows, nil)
+	it, failed := b.store.db.NewIter(&pebble.IterOptions{LowerBound: start, UpperBound: endOf(b.prefix)})
+	if failed != nil {
+		return failed
+	}
+	for it.First(); it.Valid() && err == nil; it.Next() {
+		if e := decodeEntry(it.Value()); b.live(e.Ref) {
+			offer(it.Key()[len(start):], e)
+		}
+	}
+	return errors.Join(err, b.readFailure(it.Close()))
+}

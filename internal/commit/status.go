@@ -1,0 +1,58 @@
+package commit
+
+import (
+	"context"
+	"time"
+
+	"github.com/frazildb/frazil/catalog"
+	"github.com/frazildb/frazil/internal/lake"
+)
+
+// Status is the committer's latest result. It is never changed.
+type Status struct {
+	Table          *catalog.Table
+	Manifests      lake.Manifests
+	Err            error // of the latest round
+	Took, Interval time.Duration
+	stretched      time.Duration // the least interval that the process can afford
+	superseded     chan struct{}
+}
+
+// Superseded is closed when there is a newer Status.
+func (s *Status) Superseded() <-chan struct{} { return s.superseded }
+
+// publish replaces the Status with a changed copy.
+func (c *Committer) publish(change func(*Status)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	next := *c.status
+	change(&next)
+	next.superseded = make(chan struct{})
+	close(c.status.superseded)
+	c.status = &next
+}
+
+// Status gives the latest round's result.
+func (c *Committer) Status() *Status {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.status
+}
+
+// Await returns once the lake holds a bucket's log up to a sequence, or a round has failed.
+func (c *Committer) Await(ctx context.Context, bucket int, sequence uint64) error {
+	for {
+		status := c.Status()
+		switch {
+		case status.Table.Log.Buckets[bucket].Offset >= sequence:
+			return nil
+		case status.Err != nil:
+			return status.Err
+		}
+		select {
+		case <-status.superseded:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}

@@ -1,0 +1,91 @@
+package lake
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/parquet/file"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/frazildb/frazil/internal/pages"
+)
+
+// fetchStep is how many pages' worth of rows one goroutine reads, before it lets other requests have a turn.
+const fetchStep = 32
+
+// A Place is where a row lies, and the caller's number for it.
+type Place struct {
+	Path string
+	Pos  uint64
+	Tag  int
+}
+
+// Fetch reads single rows of a keyed table. It reorders places, and calls visit from several goroutines at once, with a
+// row that is valid during the call.
+func (t *Table) Fetch(ctx context.Context, places []Place, visit func(Place, []byte) error) error {
+	slices.SortFunc(places, func(a, b Place) int { return cmp.Or(strings.Compare(a.Path, b.Path), cmp.Compare(a.Pos, b.Pos)) })
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(max(1, cap(t.Reading)/2))
+	for len(places) > 0 && ctx.Err() == nil {
+		n := 1
+		for jumps := 0; n < len(places) && places[n].Path == places[0].Path && jumps < fetchStep; n++ {
+			if places[n].Pos/pageStep != places[n-1].Pos/pageStep {
+				jumps++
+			}
+		}
+		some := places[:n]
+		group.Go(func() error { return t.Reading.Do(ctx, func() error { return t.fetch(ctx, some, visit) }) })
+		places = places[n:]
+	}
+	if err := group.Wait(); err != nil || len(places) == 0 {
+		return err
+	}
+	return ctx.Err()
+}
+
+func (t *Table) fetch(ctx context.Context, places []Place, visit func(Place, []byte) error) error {
+	path := places[0].Path
+	index, err := fromFooter(ctx, t, path, "pages", pages.ReadIndex)
+	if err != nil {
+		return err
+	}
+	f, err := t.Store.Open(ctx, path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	reader := t.readers.Get().(*pages.Reader)
+	defer t.readers.Put(reader)
+	reader.Use(f, index)
+	for _, place := range places {
+		image, err := reader.Row(place.Pos)
+		if _, unread := errors.AsType[*pages.ReadError](err); unread && !errors.Is(err, io.EOF) {
+			return fmt.Errorf("read %s: %w", path, err)
+		} else if err != nil {
+			return damaged(path, err)
+		}
+		if err := visit(place, image); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fromFooter gives something that read finds through a file's footer, from the cache if it can.
+func fromFooter[T sized](ctx context.Context, t *Table, path, what string, read func(*file.Reader) (T, error)) (T, error) {
+	return cached(t.Footers, what+" "+path, func() (value T, err error) {
+		// Others may be waiting for the same, so this caller's end must not end it.
+		err = t.withParquet(context.WithoutCancel(ctx), path, func(source *file.Reader) (err error) {
+			if value, err = read(source); err != nil {
+				return damaged(path, err)
+			}
+			return nil
+		})
+		return value, err
+	})
+}

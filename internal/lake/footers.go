@@ -1,0 +1,72 @@
+package lake
+
+import (
+	"container/list"
+	"sync"
+
+	"golang.org/x/sync/singleflight"
+)
+
+// Footers keeps the page indexes and bloom filters that were used last. Files never change, so neither do these.
+type Footers struct {
+	limit   int64
+	loading singleflight.Group
+
+	mu     sync.Mutex
+	bytes  int64
+	recent list.List // of *footer, the latest first
+	byName map[string]*list.Element
+}
+
+type footer struct {
+	name  string
+	value sized
+}
+
+type sized interface{ Size() int64 }
+
+// NewFooters makes a cache of limit bytes.
+func NewFooters(limit int64) *Footers {
+	return &Footers{limit: limit, byName: make(map[string]*list.Element)}
+}
+
+// cached gives what load gave for a name, and calls it only if that is not at hand.
+func cached[T sized](c *Footers, name string, load func() (T, error)) (T, error) {
+	if value := c.get(name); value != nil {
+		return value.(T), nil
+	}
+	value, err, _ := c.loading.Do(name, func() (any, error) {
+		value, err := load()
+		if err == nil {
+			c.put(name, value)
+		}
+		return value, err
+	})
+	return value.(T), err
+}
+
+func (c *Footers) get(name string) sized {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e := c.byName[name]
+	if e == nil {
+		return nil
+	}
+	c.recent.MoveToFront(e)
+	return e.Value.(*footer).value
+}
+
+func (c *Footers) put(name string, value sized) {
+	const overhead = 400
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.byName[name] != nil {
+		return
+	}
+	c.byName[name] = c.recent.PushFront(&footer{name, value})
+	for c.bytes += value.Size() + overhead; c.bytes > c.limit && c.recent.Len() > 1; {
+		oldest := c.recent.Remove(c.recent.Back()).(*footer)
+		delete(c.byName, oldest.name)
+		c.bytes -= oldest.value.Size() + overhead
+	}
+}

@@ -1,0 +1,67 @@
+// Package pages reads single rows of the lake's data files, by decompressing one page of each column.
+//
+// It reads only what the lake writes: version 1 pages that start at a row, plain values, zstd, and an offset index.
+// Arrow's reader can seek too, but decodes the index again for each column chunk and builds arrays for a row of one.
+package pages
+
+import (
+	"errors"
+	"slices"
+	"unsafe"
+
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/compress"
+	"github.com/apache/arrow-go/v18/parquet/file"
+)
+
+// An Index says where the pages of a file are. It is never changed.
+type Index struct {
+	columns [][]page // by leaf column, through all row groups
+	rows    uint64
+}
+
+type page struct {
+	first  uint64 // the position of its first row
+	offset int64
+	size   int32
+}
+
+// ReadIndex reads a file's offset index.
+func ReadIndex(source *file.Reader) (*Index, error) {
+	footer := source.MetaData()
+	index := &Index{columns: make([][]page, footer.NumColumns())}
+	for g := range footer.NumRowGroups() {
+		group := footer.RowGroup(g)
+		offsets, err := source.GetPageIndexReader().RowGroup(g)
+		if err != nil {
+			return nil, err
+		}
+		for c := range index.columns {
+			chunk, err := group.ColumnChunk(c)
+			if err != nil {
+				return nil, err
+			}
+			other := func(e parquet.Encoding) bool { return e != parquet.Encodings.Plain && e != parquet.Encodings.RLE }
+			if chunk.GetOffsetIndexLocation() == nil || chunk.Compression() != compress.Codecs.Zstd || slices.ContainsFunc(chunk.Encodings(), other) {
+				return nil, errors.New("it lacks the page index, compression or encoding that Frazil writes")
+			}
+			locations, err := offsets.GetOffsetIndex(c)
+			if err != nil {
+				return nil, err
+			}
+			for _, l := range locations.GetPageLocations() {
+				index.columns[c] = append(index.columns[c], page{index.rows + uint64(l.FirstRowIndex), l.Offset, l.CompressedPageSize})
+			}
+		}
+		index.rows += uint64(group.NumRows())
+	}
+	return index, nil
+}
+
+// Size is the memory that the index holds.
+func (x *Index) Size() (bytes int64) {
+	for _, pages := range x.columns {
+		bytes += int64(unsafe.Sizeof(pages)) + int64(cap(pages))*int64(unsafe.Sizeof(page{}))
+	}
+	return bytes
+}

@@ -1,0 +1,114 @@
+package pages
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/frazildb/frazil/internal/row"
+)
+
+// A ReadError is a failure of the store, where any other error means that the file is damaged.
+type ReadError struct{ Cause error }
+
+func (e *ReadError) Error() string { return e.Cause.Error() }
+func (e *ReadError) Unwrap() error { return e.Cause }
+
+// A Reader reads rows of one type. It keeps a page of each column, so rows in rising order share the work.
+type Reader struct {
+	root   *node
+	source io.ReaderAt
+	index  *Index
+	stored []byte
+}
+
+// A node puts one field's value together from the leaf columns below it.
+type node struct {
+	typ      *row.Type
+	defined  int // the definition level from which the field is not null
+	depth    int // the repetition level of a list's or map's later elements
+	children []*node
+	columns  []*column
+
+	values row.Values
+	joined []byte
+}
+
+// NewReader makes a reader for files whose first columns are the fields of a struct type.
+func NewReader(t *row.Type) *Reader { return &Reader{root: newNode(t, 0, 0)} }
+
+func newNode(t *row.Type, depth, defined int) *node {
+	n := &node{typ: t, defined: defined, values: t.NewValues(), joined: []byte{}}
+	switch t.Kind {
+	case row.Struct:
+	case row.List, row.Map:
+		depth, defined = depth+1, defined+1
+		n.depth = depth
+	default:
+		n.columns = []*column{newColumn(t, depth, defined)}
+	}
+	for _, f := range t.Fields {
+		level := defined
+		if !f.Required {
+			level++
+		}
+		child := newNode(f.Type, depth, level)
+		n.children, n.columns = append(n.children, child), append(n.columns, child.columns...)
+	}
+	return n
+}
+
+// Use turns the reader to a file.
+func (r *Reader) Use(source io.ReaderAt, index *Index) {
+	r.source, r.index = source, index
+	for _, c := range r.root.columns {
+		c.at, c.end = 0, 0
+	}
+}
+
+// Row gives the row at a position. It is valid until the next call. After an error, call Use again.
+func (r *Reader) Row(pos uint64) (_ []byte, err error) {
+	defer func() {
+		if cause := recover(); cause != nil { // the decoders leave every bounds check to Go
+			err = fmt.Errorf("row %d: %v", pos, cause)
+		}
+	}()
+	if pos >= r.index.rows {
+		return nil, fmt.Errorf("it has no row %d", pos)
+	}
+	for i, c := range r.root.columns {
+		if pos < c.at || pos >= c.end {
+			if err := c.load(r.source, r.index.columns[i], r.index.rows, pos, &r.stored); err != nil {
+				return nil, err
+			}
+		}
+		c.skipTo(pos)
+		c.at = pos + 1
+	}
+	return r.root.read(), nil
+}
+
+// read takes the node's next value, or nil.
+func (n *node) read() []byte {
+	first := n.columns[0]
+	level := first.defined.peek()
+	if null := level < n.defined; null || (n.depth > 0 && level == n.defined) {
+		for _, c := range n.columns {
+			c.skip(1)
+		}
+		if null {
+			return nil
+		}
+		return []byte{}
+	}
+	if n.children == nil {
+		return first.take()
+	}
+	n.joined = n.joined[:0]
+	for more := true; more; more = n.depth > 0 && first.repeats(n.depth) {
+		for i, child := range n.children {
+			n.values[i] = child.read()
+		}
+		n.joined = n.typ.Join(n.joined, n.values)
+	}
+	return n.joined
+}

@@ -1,0 +1,84 @@
+package writer
+
+import (
+	"context"
+	"slices"
+
+	"github.com/frazildb/frazil/changelog"
+	"github.com/frazildb/frazil/internal/fault"
+	"github.com/frazildb/frazil/internal/journal"
+	"github.com/frazildb/frazil/internal/row"
+)
+
+// Messages are replayed some at a time, since a search of unindexed files costs about the same for any number of keys.
+const replayRows, replayBytes = 200_000, 64 << 20
+
+// A logged is a message's after-images.
+type logged struct {
+	sequence uint64
+	progress []journal.Progress
+	ops      []row.Op
+	images   [][]byte // nil for a deletion
+}
+
+// replay applies the log above the lake's offset. It never merges again.
+func (w *Writer) replay(ctx context.Context) error {
+	var messages []logged
+	var keys [][]byte
+	var bytes int
+	values := w.Schema.NewValues()
+	err := w.log.Replay(ctx, w.Offset, func(m *changelog.Message, progress []journal.Progress) error {
+		l := logged{sequence: m.Sequence, progress: progress}
+		err := w.Schema.ReadChanges(m.Body, func(op row.Op, image []byte) error {
+			if op == row.UpdateBefore {
+				return nil
+			}
+			w.Schema.Split(image, values)
+			if keys = append(keys, w.Schema.KeyOf(nil, values)); op == row.Delete {
+				image = nil
+			}
+			l.ops, l.images = append(l.ops, op), append(l.images, slices.Clone(image))
+			return nil
+		})
+		if messages, bytes = append(messages, l), bytes+len(m.Body); err == nil && (len(keys) >= replayRows || bytes >= replayBytes) {
+			err = w.replayAll(ctx, messages, keys)
+			messages, keys, bytes = nil, nil, 0
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return w.replayAll(ctx, messages, keys)
+}
+
+// replayAll applies messages whose rows have the given keys.
+func (w *Writer) replayAll(ctx context.Context, messages []logged, keys [][]byte) error {
+	view, older := w.Hot.Pin(), newResolution(keys, toReplay)
+	defer view.Release()
+	if w.Schema.Keyed() {
+		if err := w.resolve(ctx, view, older); err != nil {
+			return err
+		}
+	}
+	next := 0
+	for _, m := range messages {
+		g := w.groups.Get().(*group)
+		w.next = g
+		for i, op := range m.ops {
+			before, known := w.latest(keys[next])
+			if !known {
+				before = older.entries[next]
+			}
+			if (before.Row == nil) != (op == row.Insert) {
+				return fault.Damaged.New("message %d of the log has a %s that the lake and hot tier contradict: stop the server and delete the hot tier", m.sequence, op)
+			}
+			w.record(g, keys[next], before, m.images[i])
+			next++
+		}
+		g.sequence, g.progress, w.next = m.sequence, m.progress, nil
+		w.apply(g)
+		w.groups.Put(g.reset())
+	}
+	return nil
+}
