@@ -54,7 +54,8 @@ func (l *Log) Incarnation() string { return l.incarnation }
 
 // State tells the stream's first and last sequence, their times, and its size.
 func (l *Log) State(ctx context.Context) (jetstream.StreamState, error) {
-	s, err := l.js.Stream(ctx, l.name) // a handle of its own, since Info writes to the handle
+	// A handle of its own, since Info writes to the handle.
+	s, err := ask(ctx, l.js.Conn(), func() (jetstream.Stream, error) { return l.js.Stream(ctx, l.name) })
 	switch {
 	case errors.Is(err, jetstream.ErrStreamNotFound):
 		return jetstream.StreamState{}, fmt.Errorf("%w: the stream %s is gone", ErrGap, l.name)
@@ -76,12 +77,16 @@ func (l *Log) subject(layout, bucket int) string {
 
 // After gives a bucket's first message above a sequence, or io.EOF. Unlike a Reader, it does not notice a gap.
 func (l *Log) After(ctx context.Context, layout, bucket int, sequence uint64) (*Message, error) {
-	return found(l.stream.GetMsg(ctx, sequence+1, jetstream.WithGetMsgSubject(l.subject(layout, bucket))))
+	return found(ask(ctx, l.js.Conn(), func() (*jetstream.RawStreamMsg, error) {
+		return l.stream.GetMsg(ctx, sequence+1, jetstream.WithGetMsgSubject(l.subject(layout, bucket)))
+	}))
 }
 
 // Last gives a bucket's newest message, or io.EOF.
 func (l *Log) Last(ctx context.Context, layout, bucket int) (*Message, error) {
-	return found(l.stream.GetLastMsgForSubject(ctx, l.subject(layout, bucket)))
+	return found(ask(ctx, l.js.Conn(), func() (*jetstream.RawStreamMsg, error) {
+		return l.stream.GetLastMsgForSubject(ctx, l.subject(layout, bucket))
+	}))
 }
 
 func found(raw *jetstream.RawStreamMsg, err error) (*Message, error) {

@@ -5,6 +5,7 @@
 package feed
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -66,6 +67,14 @@ func Delete(ctx context.Context, js jetstream.JetStream, table uuid.UUID) error 
 
 // Run publishes until ctx ends or something fails. It moves hold on as events are stored.
 func Run(ctx context.Context, conn *nats.Conn, name ident.Name, table uuid.UUID, source *events.Source, hold *events.Hold) error {
+	// A full disk may take events that JetStream has acknowledged, so even an idle feed must find its place again.
+	ctx, done := broker.WhileWritable(ctx, conn)
+	defer done()
+	err := publish(ctx, conn, name, table, source, hold)
+	return cmp.Or(context.Cause(ctx), err)
+}
+
+func publish(ctx context.Context, conn *nats.Conn, name ident.Name, table uuid.UUID, source *events.Source, hold *events.Hold) error {
 	js, err := jetstream.New(conn, jetstream.WithPublishAsyncTimeout(time.Minute))
 	if err != nil {
 		return err
@@ -92,7 +101,7 @@ func Run(ctx context.Context, conn *nats.Conn, name ident.Name, table uuid.UUID,
 		return err
 	}
 	p := &publisher{
-		js: js, subject: Subject(name), table: quotedName, rows: codec.NewEncoder(source.Schema.Type),
+		ctx: ctx, js: js, subject: Subject(name), table: quotedName, rows: codec.NewEncoder(source.Schema.Type),
 		last: stream.CachedInfo().State.LastSeq,
 	}
 	p.hold, p.at = hold, from.Sequence
@@ -119,6 +128,7 @@ func resume(ctx context.Context, stream jetstream.Stream, subject string, source
 }
 
 type publisher struct {
+	ctx     context.Context
 	js      jetstream.JetStream
 	subject string
 	table   []byte // as a JSON string
@@ -176,6 +186,8 @@ func (p *publisher) Idle() error {
 		case <-ack.Ok():
 		case err := <-ack.Err():
 			return err
+		case <-p.ctx.Done():
+			return p.ctx.Err()
 		}
 	}
 	p.unacked, p.bytes = nil, 0

@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/frazildb/frazil/changelog"
+	"github.com/frazildb/frazil/internal/broker"
 	"github.com/frazildb/frazil/internal/fault"
 )
 
@@ -121,15 +122,19 @@ func (b *Bucket) Append(ctx context.Context, body []byte, progress []Progress) (
 }
 
 func (b *Bucket) publish(ctx context.Context, msg *nats.Msg) (uint64, error) {
+	ctx, done := broker.WhileWritable(ctx, b.log.journal.js.Conn())
+	defer done()
 	for attempt := 1; ; attempt++ {
 		ack, err := b.publisher.PublishMsg(ctx, msg)
 		refusal, refused := errors.AsType[*jetstream.APIError](err)
 		switch {
 		case err == nil:
 			return ack.Sequence, nil
+		case ctx.Err() != nil:
+			return 0, context.Cause(ctx)
 		case refused && refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence:
 			return b.recognize(ctx)
-		case refused, ctx.Err() != nil, attempt == attempts:
+		case refused, attempt == attempts:
 			return 0, err
 		}
 		time.Sleep(time.Duration(attempt) * 20 * time.Millisecond)

@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/frazildb/frazil/changelog"
+	"github.com/frazildb/frazil/internal/broker"
 	"github.com/frazildb/frazil/internal/fault"
 )
 
@@ -110,6 +111,10 @@ type Log struct {
 
 // Log opens a table's log, which must be of the given incarnation.
 func (j *Journal) Log(ctx context.Context, table uuid.UUID, incarnation string) (*Log, error) {
+	// A recovery could not get past its claim, and would meanwhile write to the catalog and the hot tier on a full disk.
+	if err := broker.Failure(j.js.Conn()); err != nil {
+		return nil, err
+	}
 	log, err := changelog.Open(ctx, j.js.Conn(), Stream(table))
 	switch {
 	case errors.Is(err, jetstream.ErrStreamNotFound):

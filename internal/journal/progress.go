@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/frazildb/frazil/changelog"
+	"github.com/frazildb/frazil/internal/broker"
 	"github.com/frazildb/frazil/internal/fault"
 )
 
@@ -63,6 +65,8 @@ func (b *Bucket) sideSubject() string {
 
 // KeepProgress copies progress to the side stream, where it outlives the log, and returns its sequence there.
 func (b *Bucket) KeepProgress(ctx context.Context, progress []Progress) (sequence uint64, _ error) {
+	ctx, done := broker.WhileWritable(ctx, b.log.journal.js.Conn())
+	defer done()
 	for chunk := range slices.Chunk(progress, 4096) {
 		msg := nats.NewMsg(b.sideSubject())
 		msg.Header.Set(changelog.HeaderFormat, strconv.Itoa(changelog.Format))
@@ -71,7 +75,7 @@ func (b *Bucket) KeepProgress(ctx context.Context, progress []Progress) (sequenc
 		}
 		ack, err := b.publisher.PublishMsg(ctx, msg)
 		if err != nil {
-			return 0, fmt.Errorf("keep the progress of requests: %w", err)
+			return 0, fmt.Errorf("keep the progress of requests: %w", cmp.Or(context.Cause(ctx), err))
 		}
 		sequence = ack.Sequence
 	}
