@@ -20,6 +20,8 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/frazildb/frazil/internal/budget"
+	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/ident"
 	"github.com/frazildb/frazil/internal/warehouse"
 )
@@ -87,7 +89,7 @@ type edit struct {
 
 // apply is the one way in which the catalog changes. Edits hold results and no decisions, so they can be replayed.
 func (c *Catalog) apply(edits ...edit) error {
-	return c.db.Update(func(tx *bolt.Tx) error {
+	return explainFull(c.db.Update(func(tx *bolt.Tx) error {
 		for _, e := range edits {
 			bucket := tx.Bucket([]byte(e.in))
 			value, err := json.Marshal(e.value)
@@ -103,7 +105,15 @@ func (c *Catalog) apply(edits ...edit) error {
 			}
 		}
 		return nil
-	})
+	}))
+}
+
+// explainFull marks the error of a full disk as one that passes, and leaves any other as it is.
+func explainFull(err error) error {
+	if budget.DiskFull(err) {
+		return fault.Unavailable.New("the disk is full: %w", err)
+	}
+	return err
 }
 
 // get reads one record into value.

@@ -11,6 +11,7 @@ import (
 	icetable "github.com/apache/iceberg-go/table"
 	"github.com/google/uuid"
 
+	"github.com/frazildb/frazil/internal/budget"
 	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/ident"
 	"github.com/frazildb/frazil/internal/warehouse"
@@ -111,8 +112,8 @@ func (c *Catalog) Create(ctx context.Context, name ident.Name, metadata icetable
 	return c.publish(ctx, record, metadata, namespaces...)
 }
 
-// ErrUnwritten means that a commit certainly did not happen, because its files could not be written.
-var ErrUnwritten = errors.New("the warehouse cannot be written")
+// ErrUnwritten means that a commit certainly did not happen, because its files or its record could not be written.
+var ErrUnwritten = errors.New("the commit cannot be written")
 
 // publish writes a table's next metadata file, and then makes it the current one.
 func (c *Catalog) publish(ctx context.Context, record Record, metadata icetable.Metadata, also ...edit) (*Table, error) {
@@ -123,9 +124,22 @@ func (c *Catalog) publish(ctx context.Context, record Record, metadata icetable.
 	record.Version++
 	record.MetadataLocation = fmt.Sprintf("%s/metadata/%05d-%s.metadata.json", record.Location, record.Version, uuid.New())
 	if err := warehouse.Put(ctx, c.store, record.MetadataLocation, content); err != nil {
-		return nil, fmt.Errorf("%w: the metadata of %s: %w", ErrUnwritten, record.Name, err)
+		return nil, fmt.Errorf("%w: the metadata of %s: %w", ErrUnwritten, record.Name, explainFull(err))
 	}
-	return c.save(&Table{Record: record, Metadata: metadata, JSON: content}, also...)
+	saved, err := c.save(&Table{Record: record, Metadata: metadata, JSON: content}, also...)
+	if budget.DiskFull(err) && c.lacks(record) {
+		// Otherwise each attempt would leave its files behind, in whatever room has been made.
+		_ = c.store.Remove(ctx, record.MetadataLocation) // nothing names it, so it can only waste room
+		return nil, fmt.Errorf("%w: %w", ErrUnwritten, err)
+	}
+	return saved, err
+}
+
+// lacks reports whether a record whose save failed is certainly not stored. One whose last sync failed may be.
+func (c *Catalog) lacks(record Record) bool {
+	var stored Record
+	_, err := c.get(inTables, keyOf(record.Name), &stored)
+	return err == nil && stored.MetadataLocation != record.MetadataLocation
 }
 
 // save makes a table's state the current one.
