@@ -47,7 +47,7 @@ func Run(ctx context.Context, c *client.Client, config Config, progress io.Write
 	}
 	name := "bench.rows_" + strings.ToLower(rand.Text()[:8])
 	_, err = c.CreateTable(ctx, api.TableDefinition{
-		Name: name, Columns: columns(), PrimaryKey: []string{"id"}, FormatVersion: config.FormatVersion, Buckets: config.Buckets,
+		Name: name, Columns: Columns(), PrimaryKey: []string{"id"}, FormatVersion: config.FormatVersion, Buckets: config.Buckets,
 	})
 	if err != nil {
 		return result, err
@@ -81,13 +81,13 @@ func insert(ctx context.Context, table *client.Table, config Config) (rate float
 	began := time.Now()
 	var taken atomic.Int64
 	err := inParallel(ctx, config.Clients, func(ctx context.Context) error {
-		rows := newGenerator(config.Batch)
+		rows := NewBatch(config.Batch)
 		for {
 			first := taken.Add(int64(config.Batch)) - int64(config.Batch)
 			if first >= int64(config.Keys) {
 				return nil
 			}
-			if err := rows.send(ctx, table, rows.inOrder(first, int64(config.Keys))); err != nil {
+			if err := rows.inOrder(first, int64(config.Keys)).Send(ctx, table); err != nil {
 				return err
 			}
 		}
@@ -111,9 +111,9 @@ func update(ctx context.Context, c *client.Client, name string, config Config, r
 	})
 	group.Go(func() error {
 		err := inParallel(groupCtx, config.Clients, func(ctx context.Context) error {
-			for rows := newGenerator(config.Batch); time.Now().Before(end); updated.Add(int64(config.Batch)) {
+			for rows := NewBatch(config.Batch); time.Now().Before(end); updated.Add(int64(config.Batch)) {
 				batch, sent := rows.atRandom(int64(config.Keys)), time.Now()
-				if err := rows.send(ctx, table, batch); err != nil {
+				if err := batch.Send(ctx, table); err != nil {
 					return err
 				}
 				acks.add(time.Since(sent))

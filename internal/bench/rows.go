@@ -3,13 +3,9 @@ package bench
 import (
 	"bytes"
 	"context"
-	"errors"
+	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"runtime"
-	"sync/atomic"
-	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -17,17 +13,22 @@ import (
 
 	"github.com/frazildb/frazil/api"
 	"github.com/frazildb/frazil/client"
-	"github.com/frazildb/frazil/internal/lake"
 	"github.com/frazildb/frazil/internal/row"
 )
 
-// A row is a long key, six longs and three short strings.
 const (
 	longs, texts, textBytes = 7, 3, 18
 	rowBytes                = 8*longs + texts*textBytes
 )
 
-func columns() []api.Column {
+// A Row is a long key, six longs and three short strings, in the order of Columns.
+type Row struct {
+	Longs [longs]int64
+	Texts [texts][textBytes]byte
+}
+
+// Columns are id, n1 to n6, and s1 to s3.
+func Columns() []api.Column {
 	all := []api.Column{{Name: "id", Type: api.Primitive("long")}}
 	for i := 1; i < longs; i++ {
 		all = append(all, api.Column{Name: fmt.Sprint("n", i), Type: api.Primitive("long")})
@@ -38,113 +39,101 @@ func columns() []api.Column {
 	return all
 }
 
-// A generator fills one batch with new random values again and again.
-type generator struct {
-	random  *rand.Rand
+// NewRow gives the same row whenever it is given the same key and version. Its numbers have 8 to 48 random bits, and
+// its text is random.
+func NewRow(key int64, version uint64) (r Row) {
+	// Close seeds give unrelated numbers only once they are spread over all the bits.
+	const spread = 0x9e3779b97f4a7c15
+	var random rand.PCG
+	random.Seed(uint64(key)*spread, version*spread)
+	r.Longs[0] = key
+	for c := 1; c < longs; c++ {
+		r.Longs[c] = int64(random.Uint64() >> (64 - 8*c))
+	}
+	const eachByte = 0x0101010101010101
+	for c := range r.Texts {
+		for _, at := range [...]int{0, 8, textBytes - 8} { // eight letters from a to p at a time
+			binary.LittleEndian.PutUint64(r.Texts[c][at:], random.Uint64()&(15*eachByte)+'a'*eachByte)
+		}
+	}
+	return r
+}
+
+// A Batch gathers the rows of one request after another in the same memory.
+type Batch struct {
+	rows    int
 	numbers [longs][]int64
 	text    [texts][]byte
-	batch   arrow.RecordBatch // over numbers and text
+	whole   arrow.RecordBatch // over numbers and text
 	body    bytes.Buffer
 }
 
-func newGenerator(rows int) *generator {
-	g := &generator{random: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))}
+// NewBatch makes an empty batch with room for a number of rows.
+func NewBatch(rows int) *Batch {
+	b := &Batch{}
 	offsets := make([]int32, rows+1)
 	for i := range offsets {
 		offsets[i] = int32(i * textBytes)
 	}
 	var fields []arrow.Field
 	var arrays []arrow.Array
-	for i, c := range columns() {
+	for i, c := range Columns() {
 		t := arrow.PrimitiveTypes.Int64
 		buffers := []*memory.Buffer{nil}
 		if i < longs {
-			g.numbers[i] = make([]int64, rows)
-			buffers = append(buffers, memory.NewBufferBytes(arrow.GetBytes(g.numbers[i])))
+			b.numbers[i] = make([]int64, rows)
+			buffers = append(buffers, memory.NewBufferBytes(arrow.GetBytes(b.numbers[i])))
 		} else {
-			t, g.text[i-longs] = arrow.BinaryTypes.String, make([]byte, rows*textBytes)
-			buffers = append(buffers, memory.NewBufferBytes(arrow.GetBytes(offsets)), memory.NewBufferBytes(g.text[i-longs]))
+			t, b.text[i-longs] = arrow.BinaryTypes.String, make([]byte, rows*textBytes)
+			buffers = append(buffers, memory.NewBufferBytes(arrow.GetBytes(offsets)), memory.NewBufferBytes(b.text[i-longs]))
 		}
 		fields = append(fields, arrow.Field{Name: c.Name, Type: t, Nullable: i > 0})
 		arrays = append(arrays, array.MakeFromData(array.NewData(t, rows, buffers, nil, 0, 0)))
 	}
-	g.batch = array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, int64(rows))
-	return g
+	b.whole = array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, int64(rows))
+	return b
 }
 
-// atRandom gives rows with uniformly random keys. Their numbers have 8 to 48 random bits, and their text is random.
-func (g *generator) atRandom(keys int64) arrow.RecordBatch {
-	for i := range g.numbers[0] {
-		g.numbers[0][i] = g.random.Int64N(keys)
+// Add appends a row to a batch that is not full.
+func (b *Batch) Add(r Row) {
+	for c, number := range r.Longs {
+		b.numbers[c][b.rows] = number
 	}
-	for c := 1; c < longs; c++ {
-		for i := range g.numbers[c] {
-			g.numbers[c][i] = int64(g.random.Uint64() >> (64 - 8*c))
-		}
+	for c := range r.Texts {
+		copy(b.text[c][b.rows*textBytes:], r.Texts[c][:])
 	}
-	for _, text := range g.text {
-		var bits uint64
-		for i := range text {
-			if i%16 == 0 {
-				bits = g.random.Uint64()
-			}
-			text[i], bits = 'a'+byte(bits&15), bits>>4
-		}
-	}
-	return g.batch
+	b.rows++
 }
 
-// inOrder gives rows with the keys from first, and below end.
-func (g *generator) inOrder(first, end int64) arrow.RecordBatch {
-	g.atRandom(1)
-	for i := range g.numbers[0] {
-		g.numbers[0][i] = first + int64(i)
-	}
-	return g.batch.NewSlice(0, min(g.batch.NumRows(), end-first))
-}
+// Full reports whether there is no room for another row.
+func (b *Batch) Full() bool { return b.rows == len(b.numbers[0]) }
 
-func (g *generator) send(ctx context.Context, table *client.Table, batch arrow.RecordBatch) error {
-	g.body.Reset()
-	if err := row.WriteStream(&g.body, batch); err != nil {
+// Send writes the rows as Arrow, and empties the batch.
+func (b *Batch) Send(ctx context.Context, table *client.Table) error {
+	rows := b.record()
+	b.rows = 0
+	b.body.Reset()
+	if err := row.WriteStream(&b.body, rows); err != nil {
 		return err
 	}
-	_, err := table.Write(ctx, client.Arrow, g.body.Bytes(), client.WriteOptions{})
+	_, err := table.Write(ctx, client.Arrow, b.body.Bytes(), client.WriteOptions{})
 	return err
 }
 
-// parquetRate appends rows that are already in memory to files with the lake's settings, on every core.
-func parquetRate(ctx context.Context, rows int, duration time.Duration) (rate float64, threads int, _ error) {
-	const fileRows = 500_000
-	batches := make([]arrow.RecordBatch, max(1, 100_000/rows))
-	for i := range batches {
-		batches[i] = newGenerator(rows).atRandom(1 << 20)
+func (b *Batch) record() arrow.RecordBatch { return b.whole.NewSlice(0, int64(b.rows)) }
+
+// atRandom fills the batch with uniformly random keys.
+func (b *Batch) atRandom(keys int64) *Batch {
+	for !b.Full() {
+		b.Add(NewRow(rand.Int64N(keys), rand.Uint64()))
 	}
-	var written atomic.Int64
-	threads = runtime.GOMAXPROCS(0)
-	began := time.Now()
-	err := inParallel(ctx, threads, func(ctx context.Context) (err error) {
-		for err == nil && time.Since(began) < duration {
-			n := max(1, fileRows/rows)
-			err = errors.Join(writeParquet(batches, n), ctx.Err())
-			written.Add(int64(n * rows))
-		}
-		return err
-	})
-	return float64(written.Load()) / time.Since(began).Seconds(), threads, err
+	return b
 }
 
-func writeParquet(batches []arrow.RecordBatch, n int) (err error) {
-	file, err := os.CreateTemp("", "frazil-bench-*.parquet")
-	if err != nil {
-		return err
+// inOrder fills the batch with the keys from first, and below end.
+func (b *Batch) inOrder(first, end int64) *Batch {
+	for key := first; key < end && !b.Full(); key++ {
+		b.Add(NewRow(key, 0))
 	}
-	defer func() { err = errors.Join(err, file.Close(), os.Remove(file.Name())) }()
-	out, err := lake.NewParquetWriter(file, batches[0].Schema())
-	if err != nil {
-		return err
-	}
-	for i := 0; i < n && err == nil; i++ {
-		err = out.WriteBuffered(batches[i%len(batches)])
-	}
-	return errors.Join(err, out.Close())
+	return b
 }
