@@ -72,9 +72,10 @@ func (b Binary) Start(t testing.TB, args ...string) *Server {
 	return s
 }
 
-// Restart starts the stopped server again, and returns once it listens.
-func (s *Server) Restart() {
+// Restart starts the stopped server again, and returns once it listens. The flags override earlier ones from now on.
+func (s *Server) Restart(flags ...string) {
 	s.t.Helper()
+	s.args = slices.Concat(s.args, flags)
 	s.launch()
 	s.Await(regexp.QuoteMeta(s.URL))
 }
