@@ -56,7 +56,6 @@ type Store struct {
 	incoming atomic.Int64  // the size of the latest generation to be written back
 	grown    chan struct{} // signalled when Pebble may have outgrown its disk
 
-	running atomic.Bool
 	stop    context.CancelFunc
 	tending sync.WaitGroup
 
@@ -83,7 +82,6 @@ func Open(config Config) (_ *Store, err error) {
 		return nil, fmt.Errorf("open the hot tier in %s: %w", s.Dir, err)
 	}
 	s.measure()
-	s.running.Store(true)
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop = stop
 	s.tending.Go(func() { s.keepWithinDisk(ctx) })
@@ -96,7 +94,7 @@ func (s *Store) pebbleOptions() *pebble.Options {
 		CacheSize:          s.Memory.PebbleCache,
 		DisableWAL:         true,
 		FormatMajorVersion: pebble.FormatTableFormatV6,
-		FS:                 vfs.OnDiskFull(vfs.Default, s.awaitRoom),
+		FS:                 patientFS{vfs.Default, s.Logger},
 		Logger:             pebbleLogger{s.Logger.With("part", "pebble")},
 		// A generation spans all of its bucket's keys, so each level that it passes is rewritten whole. Keep them few.
 		L0CompactionThreshold: 8,
@@ -112,19 +110,11 @@ func (s *Store) pebbleOptions() *pebble.Options {
 	return o
 }
 
-// awaitRoom holds Pebble's writes back while the disk is full, since it ends the process if one to its manifest fails.
-func (s *Store) awaitRoom() {
-	for s.running.Load() && !budget.Disk(s.Dir).HasRoom() {
-		time.Sleep(100 * time.Millisecond)
-	}
-}
-
 // Scratch is a folder for temporary files, which each start empties.
 func (s *Store) Scratch() string { return filepath.Join(s.Dir, "scratch") }
 
 // Close closes Pebble. Every Bucket must be closed first.
 func (s *Store) Close() error {
-	s.running.Store(false)
 	s.stop()
 	s.tending.Wait()
 	return s.db.Close()

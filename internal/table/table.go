@@ -12,6 +12,7 @@ import (
 	icetable "github.com/apache/iceberg-go/table"
 
 	"github.com/frazildb/frazil/catalog"
+	"github.com/frazildb/frazil/internal/budget"
 	"github.com/frazildb/frazil/internal/definition"
 	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/ident"
@@ -89,11 +90,12 @@ func (t *Table) supervise(ctx context.Context) {
 			pause = 50 * time.Millisecond
 		}
 		again := time.After(pause)
+		full := budget.DiskFull(err)
 		switch err = t.explain(err); {
 		case errors.Is(err, fault.Damaged), errors.Is(err, fault.NoTable):
 			again = nil
 			t.setState(nil, err)
-		case run == nil && !errors.Is(err, fault.Unavailable):
+		case full || (run == nil && pause > time.Second): // no quick recovery is in sight, so requests should hear why
 			t.setState(nil, err)
 		}
 		if !errors.Is(err, fault.NoTable) {

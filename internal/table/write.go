@@ -102,12 +102,12 @@ func (r *run) apply(ctx context.Context, split *splitter, id *journal.Request, w
 
 // admit refuses a request before any of it is applied.
 func (r *run) admit(ctx context.Context, id *journal.Request) error {
+	if err := r.table.registry.admitToDisk(); err != nil {
+		return fmt.Errorf("nothing was applied, because %w", err)
+	}
 	// A table that cannot commit would otherwise take all the memory for writes, and hold up every other table.
 	if err := r.committer.Status().Err; err != nil && r.table.registry.Writes.Tight() {
 		return fault.Busy.New("nothing was applied, because commits are failing and the write buffers are full: %s", err.Error())
-	}
-	if err := r.table.registry.admitToDisk(); err != nil {
-		return fmt.Errorf("nothing was applied, because %w", err)
 	}
 	if upkeep := r.upkeep.Load(); upkeep.behind && upkeep.err != nil {
 		return fault.Busy.New("nothing was applied, because small files are piling up: %s", upkeep.err.Error())
