@@ -4,11 +4,15 @@ package e2e
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"path/filepath"
+	"reflect"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -47,12 +51,16 @@ type killTable struct {
 	random  *rand.Rand
 	written int
 	rows    map[int]int   // id to v
-	history map[int][]int // id to each v in turn, with 0 for a delete
+	history map[int][]int // id to each v in turn, with 0 for a delete, as far as the changelog has yet to be compared
+
+	// Of a table whose log is trimmed, and so compared piece by piece.
+	cursor         string
+	compared, gone int
 }
 
 func TestKillsLoseAndDoubleNothing(t *testing.T) {
-	// With this little memory, rows keep moving to Pebble.
-	server := frazil.Serve(t, "--memory", "16MiB")
+	// With this little room, rows keep moving to Pebble, and on to the lake alone.
+	server := frazil.Serve(t, "--memory", "16MiB", "--hot-disk", "4MiB")
 	c, err := client.New(server.URL, client.WithRetryFor(5*time.Minute))
 	require.NoError(t, err)
 	defer c.Close()
@@ -60,6 +68,7 @@ func TestKillsLoseAndDoubleNothing(t *testing.T) {
 	for n, d := range []api.TableDefinition{
 		{Name: "kill.v2", PrimaryKey: []string{"id"}, PartitionBy: []string{"zone"}, Buckets: 2},
 		{Name: "kill.v3", PrimaryKey: []string{"id"}, FormatVersion: 3, Buckets: 3},
+		{Name: "kill.trimmed", PrimaryKey: []string{"id"}, SortBy: []string{"v desc"}, Buckets: 2},
 		{Name: "kill.appended", Merge: "append", Buckets: 2},
 	} {
 		for _, name := range []string{"id", "zone", "v"} {
@@ -67,11 +76,15 @@ func TestKillsLoseAndDoubleNothing(t *testing.T) {
 		}
 		d.Columns = append(d.Columns, api.Column{Name: "pad", Type: api.Primitive("string")})
 		d.Properties = map[string]string{"frazil.commit-interval": "150ms", "frazil.snapshots.keep": "10", "frazil.files.grace": "1s", "frazil.history.every": "5s", "frazil.history.keep": "20s"}
+		cursor := ""
+		if d.Name == "kill.trimmed" {
+			d.Properties["frazil.changelog.retention"], cursor = "2s", client.Earliest
+		}
 		_, err := c.CreateTable(t.Context(), d)
 		require.NoError(t, err)
 		tables = append(tables, &killTable{
 			Table: c.Table(d.Name), name: d.Name, keyed: d.Merge == "", random: rand.New(rand.NewPCG(*seed, uint64(n))),
-			rows: map[int]int{}, history: map[int][]int{},
+			rows: map[int]int{}, history: map[int][]int{}, cursor: cursor,
 		})
 	}
 
@@ -115,7 +128,14 @@ func (k *killTable) load(ctx context.Context, done *atomic.Bool, acks chan<- str
 	for n := 0; !done.Load(); n++ {
 		body, last := k.request()
 		options := client.WriteOptions{IdempotencyKey: fmt.Sprint(n)}
-		if _, err := k.Write(ctx, client.JSON, body, options); err != nil {
+		result, err := k.Write(ctx, client.JSON, body, options)
+		if err == nil && k.cursor != "" {
+			err = k.compareUpTo(ctx, result.Cursor)
+		}
+		if err == nil && n%150 == 149 {
+			_, _ = k.Compact(ctx) // which sorts; a kill may cut it short
+		}
+		if err != nil {
 			return err
 		}
 		if old != nil && n%4 == 0 {
@@ -165,22 +185,53 @@ func (k *killTable) request() (body []byte, last int) {
 	return body, last
 }
 
-func (k *killTable) verify(t *testing.T, server string) {
+// changes reads the changelog from the cursor to its end, in the form of history.
+func (k *killTable) changes(ctx context.Context) (map[int][]int, error) {
 	history := map[int][]int{}
-	for e, err := range k.Changes(t.Context(), client.ChangeOptions{}) {
-		require.NoError(t, err)
+	for e, err := range k.Changes(ctx, client.ChangeOptions{From: k.cursor}) {
 		var before, after killRow
-		if e.Before != nil {
-			require.NoError(t, json.Unmarshal(e.Before, &before))
-			require.Equal(t, history[before.ID][len(history[before.ID])-1], before.V)
+		if err = errors.Join(err, unmarshalIfAny(e.Before, &before), unmarshalIfAny(e.After, &after)); err != nil {
+			return nil, err
 		}
-		if after.ID = before.ID; e.After != nil {
-			require.NoError(t, json.Unmarshal(e.After, &after))
+		if earlier := history[before.ID]; e.Before != nil && (len(earlier) > 0 || k.cursor == "") && !slices.Equal(earlier[max(0, len(earlier)-1):], []int{before.V}) {
+			return nil, fmt.Errorf("%s: id %d had %v, and now changes from %d", k.name, before.ID, earlier, before.V)
 		}
-		history[after.ID] = append(history[after.ID], after.V)
+		id := max(before.ID, after.ID)
+		history[id] = append(history[id], after.V)
 	}
-	require.Equal(t, k.history, history, k.name)
+	return history, nil
+}
 
+// compareUpTo compares the changes so far, unless a slow restart has let them be trimmed, and moves the cursor to their end.
+func (k *killTable) compareUpTo(ctx context.Context, end string) error {
+	history, err := k.changes(ctx)
+	failure, answered := errors.AsType[*api.Error](err)
+	switch {
+	case answered && failure.Code == http.StatusGone:
+		k.gone++
+	case err != nil:
+		return err
+	case !reflect.DeepEqual(k.history, history):
+		return fmt.Errorf("%s: the changes are %v, and not %v", k.name, history, k.history)
+	default:
+		k.compared++
+	}
+	k.cursor, k.history = end, map[int][]int{}
+	return nil
+}
+
+func (k *killTable) verify(t *testing.T, server string) {
+	if k.cursor == "" {
+		history, err := k.changes(t.Context())
+		require.NoError(t, err)
+		require.Equal(t, k.history, history, k.name)
+	} else {
+		require.Greater(t, k.compared, 4*k.gone)
+		require.Eventually(t, func() bool {
+			d, err := k.Describe(t.Context())
+			return err == nil && !d.Changelog.Whole
+		}, time.Minute, 50*time.Millisecond, "the log is trimmed")
+	}
 	check, err := k.Check(t.Context())
 	require.NoError(t, err)
 	require.Empty(t, check.Problems)

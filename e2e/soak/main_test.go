@@ -9,12 +9,12 @@ import (
 
 var (
 	frazil   binary.Binary
-	memory   = flag.String("memory", "", "the server's --memory (default 2GiB with -keys, 1GiB with -tables and -partitions)")
+	memory   = flag.String("memory", "", "the server's --memory (default 2GiB with -keys, 1GiB with -tables and -partitions, 512MiB with -columns)")
 	duration = flag.Duration("duration", 0, "how long a timed phase lasts (default 30s with -keys, 1m with -tables, 2m with -partitions)")
 )
 
 func TestMain(m *testing.M) {
-	if flag.Parse(); *commits+*keys+*tables+*partitions == 0 {
+	if flag.Parse(); *commits+*keys+*tables+*partitions+*columns == 0 {
 		m.Run() // every test skips, so nothing needs the binary
 		return
 	}
