@@ -74,8 +74,9 @@ func (b *Bucket) WriteBack(ctx context.Context, c Checkpoint) error {
 			w.DeleteRange(b.pebbleKey(nil, spaceNotes, nil), b.pebbleKey(nil, spaceNotes, c.KeepNotesFrom)),
 			b.dropOrders(w, c.NextOrder, c.Orders),
 			w.Set(b.pebbleKey(nil, spaceCheckpoint, nil), c.State),
-			b.writeSorted(w, spaceNotes, frozen.notes, true),
-			b.writeSorted(w, spaceRows, frozen.rows, warm))
+			b.writeSorted(w, spaceNotes, frozen.notes, true))
+	}, func(w *sstable.Writer) (*pebble.KeyRange, error) { // apart, so that rising keys overlap nothing and need no compaction
+		return nil, b.writeSorted(w, spaceRows, frozen.rows, warm)
 	})
 	if err != nil {
 		if pebble.IsCorruptionError(err) {

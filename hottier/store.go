@@ -147,32 +147,42 @@ func bucketPrefix(table uuid.UUID, layout, bucket int) []byte {
 	return slices.Clip(binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(table[:], uint32(layout)), uint32(bucket)))
 }
 
-// ingest adds what fill writes, in key order, to Pebble atomically and durably. It takes the place of all that Pebble
-// has in the range that fill returns, if any.
-func (s *Store) ingest(ctx context.Context, fill func(*sstable.Writer) (*pebble.KeyRange, error)) error {
+// A filler writes keys in order. Its file takes the place of all that Pebble has in the range that it returns, if any.
+type filler func(*sstable.Writer) (replaced *pebble.KeyRange, _ error)
+
+// ingest adds a file from each filler to Pebble, atomically and durably. The files must not overlap.
+func (s *Store) ingest(ctx context.Context, fillers ...filler) (err error) {
+	var paths []string
+	defer func() {
+		if err != nil {
+			for _, path := range paths {
+				_ = os.Remove(path) // or else Open does
+			}
+			err = fmt.Errorf("write to the hot tier: %w", err)
+		}
+	}()
 	if !budget.Disk(s.Dir).HasRoom() {
-		return fmt.Errorf("write to the hot tier: the disk of %s is full", s.Dir)
+		return fmt.Errorf("the disk of %s is full", s.Dir)
 	}
-	path := filepath.Join(s.Scratch(), fmt.Sprintf("%d.sst", s.staged.Add(1)))
-	file, err := vfs.Default.Create(path, vfs.WriteCategoryUnspecified)
-	if err != nil {
-		return fmt.Errorf("write to the hot tier: %w", err)
+	var replaced *pebble.KeyRange
+	for i, fill := range fillers {
+		paths = append(paths, filepath.Join(s.Scratch(), fmt.Sprintf("%d.sst", s.staged.Add(1))))
+		file, err := vfs.Default.Create(paths[i], vfs.WriteCategoryUnspecified)
+		if err != nil {
+			return err
+		}
+		w := sstable.NewWriter(objstorageprovider.NewFileWritable(file), s.options.MakeWriterOptions(0, s.db.TableFormat()))
+		replaced, err = fill(w)
+		if err := errors.Join(err, w.Close()); err != nil {
+			return err
+		}
 	}
-	w := sstable.NewWriter(objstorageprovider.NewFileWritable(file), s.options.MakeWriterOptions(0, s.db.TableFormat()))
-	replaced, err := fill(w)
-	switch err = errors.Join(err, w.Close()); {
-	case err != nil:
-	case replaced == nil:
-		err = s.db.Ingest(ctx, []string{path})
-	default:
-		_, err = s.db.IngestAndExcise(ctx, []string{path}, nil, nil, *replaced)
+	defer s.measure()
+	if replaced == nil {
+		return s.db.Ingest(ctx, paths)
 	}
-	if err != nil {
-		_ = os.Remove(path) // or else Open does
-		return fmt.Errorf("write to the hot tier: %w", err)
-	}
-	s.measure()
-	return nil
+	_, err = s.db.IngestAndExcise(ctx, paths, nil, nil, *replaced)
+	return err
 }
 
 type pebbleLogger struct{ log *slog.Logger }
