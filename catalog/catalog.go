@@ -35,6 +35,7 @@ const (
 	inNamespaces = "namespaces"
 	inTables     = "tables"
 	inDropped    = "dropped"
+	inPrincipals = "principals"
 )
 
 // separator joins a name's levels in a key. No level may hold it.
@@ -70,7 +71,7 @@ func prepare(tx *bolt.Tx) error {
 		}
 		return nil
 	}
-	for _, name := range []string{inMeta, inNamespaces, inTables, inDropped} {
+	for _, name := range []string{inMeta, inNamespaces, inTables, inDropped, inPrincipals} {
 		if _, err := tx.CreateBucket([]byte(name)); err != nil {
 			return err
 		}

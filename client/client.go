@@ -27,6 +27,7 @@ const DefaultServer = "http://127.0.0.1:8181"
 // A Client is safe for concurrent use.
 type Client struct {
 	server   string
+	token    string
 	http     *http.Client
 	retryFor time.Duration
 	reached  atomic.Bool // the server has answered before
@@ -37,6 +38,9 @@ type Option func(*Client)
 
 // WithHTTPClient sends requests through h.
 func WithHTTPClient(h *http.Client) Option { return func(c *Client) { c.http = h } }
+
+// WithToken signs in with the admin's token, a principal's "name:secret", an access token or an OIDC token.
+func WithToken(token string) Option { return func(c *Client) { c.token = token } }
 
 // WithRetryFor sets how long a failing call is tried again. The default is a minute.
 func WithRetryFor(d time.Duration) Option { return func(c *Client) { c.retryFor = d } }
@@ -142,6 +146,9 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 	}
 	for name, values := range r.header {
 		outgoing.Header[name] = values
+	}
+	if c.token != "" {
+		outgoing.Header.Set("Authorization", "Bearer "+c.token)
 	}
 	response, err := c.http.Do(outgoing)
 	if err != nil {

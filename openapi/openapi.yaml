@@ -8,9 +8,13 @@ info:
     The routes under `/v1` are those of the Apache Iceberg REST catalog, whose own OpenAPI document defines their bodies.
 servers:
   - url: /
+security:
+  - token: []
+  - {}
 tags:
   - name: tables
   - name: rows
+  - name: access
   - name: process
   - name: iceberg
 paths:
@@ -286,6 +290,130 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Table"}
         default: {$ref: "#/components/responses/Error"}
+  /api/v1/principals:
+    get:
+      operationId: listPrincipals
+      tags: [access]
+      summary: List the principals
+      responses:
+        "200":
+          description: The principals, by name.
+          content:
+            application/json:
+              schema: {type: object, required: [principals], properties: {principals: {type: array, items: {$ref: "#/components/schemas/Principal"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: createPrincipal
+      tags: [access]
+      summary: Create a principal
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Principal"}
+      responses:
+        "201":
+          description: The principal, with its secret if the server made one up.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Principal"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/principals/{principal}:
+    parameters: [{name: principal, in: path, required: true, schema: {type: string}}]
+    get:
+      operationId: describePrincipal
+      tags: [access]
+      summary: Describe a principal
+      responses:
+        "200":
+          description: The principal.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Principal"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: dropPrincipal
+      tags: [access]
+      summary: Remove a principal
+      responses:
+        "204":
+          description: Removed.
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/principals/{principal}/secret:
+    parameters: [{name: principal, in: path, required: true, schema: {type: string}}]
+    post:
+      operationId: setSecret
+      tags: [access]
+      summary: Replace the secret, and revoke the access tokens
+      requestBody:
+        content:
+          application/json:
+            schema: {type: object, properties: {secret: {type: string}}}
+      responses:
+        "200":
+          description: The principal, with its secret if the server made one up.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Principal"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/principals/{principal}/grants:
+    parameters: [{name: principal, in: path, required: true, schema: {type: string}}]
+    get:
+      operationId: listGrants
+      tags: [access]
+      summary: List a principal's grants
+      responses:
+        "200":
+          description: The grants.
+          content:
+            application/json:
+              schema: {type: object, required: [grants], properties: {grants: {type: array, items: {$ref: "#/components/schemas/Grant"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: grant
+      tags: [access]
+      summary: Add a grant, in place of any on the same scope
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Grant"}
+      responses:
+        "200":
+          description: The grants.
+          content:
+            application/json:
+              schema: {type: object, required: [grants], properties: {grants: {type: array, items: {$ref: "#/components/schemas/Grant"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: revoke
+      tags: [access]
+      summary: Revoke the grant on a table, a namespace, or with neither, the catalog
+      parameters:
+        - {name: namespace, in: query, schema: {type: string}}
+        - {name: table, in: query, schema: {type: string}}
+      responses:
+        "200":
+          description: The grants that are left.
+          content:
+            application/json:
+              schema: {type: object, required: [grants], properties: {grants: {type: array, items: {$ref: "#/components/schemas/Grant"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/oauth/tokens:
+    post:
+      operationId: issueToken
+      tags: [access]
+      summary: Get an access token, by OAuth2's client credentials or token exchange
+      security: []
+      requestBody:
+        content:
+          application/x-www-form-urlencoded:
+            schema: {type: object, required: [grant_type], properties: {grant_type: {type: string}, client_id: {type: string}, client_secret: {type: string}, subject_token: {type: string}}}
+      responses:
+        "200":
+          description: The token. A refusal has OAuth2's shape.
+          content:
+            application/json:
+              schema: {type: object, properties: {access_token: {type: string}, token_type: {type: string}, expires_in: {type: integer}, issued_token_type: {type: string}}}
+        default: {$ref: "#/components/responses/Error"}
   /healthz:
     get:
       operationId: health
@@ -406,6 +534,8 @@ paths:
       parameters: [{name: purgeRequested, in: query, schema: {type: boolean, default: false}}]
       responses: *done
 components:
+  securitySchemes:
+    token: {type: http, scheme: bearer, description: "Needed if the server has a token: the admin's, a principal's NAME:SECRET, an access token or an OIDC token."}
   parameters:
     Table:
       name: table
@@ -534,6 +664,22 @@ components:
             unindexed_rows: {type: integer, format: int64, description: That a rebuild of the hot tier has yet to reach.}
             commit_seconds: {type: number, description: How long the latest commit took.}
             commit_interval_seconds: {type: number, description: The time between the starts of the latest two commits.}
+    Principal:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string, pattern: "^[A-Za-z0-9_@-]{1,64}$"}
+        secret: {type: string, minLength: 16, maxLength: 512, description: Only in a request that chooses one and in the answer that makes one up.}
+        oidc_subject: {type: string, description: The `sub` of the OIDC tokens that sign it in.}
+        grants: {type: array, items: {$ref: "#/components/schemas/Grant"}}
+    Grant:
+      type: object
+      description: A right on a table or view, on a namespace and all below it, or with neither, on the catalog.
+      required: [right]
+      properties:
+        right: {type: string, enum: [read, write, admin]}
+        namespace: {type: string}
+        table: {type: string, example: shop.orders}
     Bucket:
       allOf:
         - {$ref: "#/components/schemas/Contents"}

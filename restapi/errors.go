@@ -12,6 +12,8 @@ import (
 
 const errMethod fault.Kind = "method not allowed"
 
+const forbiddenType = "ForbiddenException"
+
 type failure struct {
 	Error api.Error `json:"error"`
 }
@@ -24,6 +26,8 @@ func describeError(err error) failure {
 		code int
 		name string
 	}{
+		{fault.Unauthorized, http.StatusUnauthorized, "NotAuthorizedException"},
+		{fault.Forbidden, http.StatusForbidden, forbiddenType},
 		{fault.Damaged, http.StatusInternalServerError, "DataDamagedException"},
 		{fault.Unavailable, http.StatusServiceUnavailable, "ServiceUnavailableException"},
 		{fault.Busy, http.StatusTooManyRequests, "TooManyRequestsException"},
@@ -56,6 +60,8 @@ func (s *service) fail(w http.ResponseWriter, r *http.Request, err error) {
 	switch {
 	case f.Error.Code == http.StatusTooManyRequests, f.Error.Code == http.StatusServiceUnavailable:
 		w.Header().Set("Retry-After", "1")
+	case f.Error.Code == http.StatusUnauthorized:
+		w.Header().Set("WWW-Authenticate", "Bearer")
 	case f.Error.Type == "InternalServerError" && r.Context().Err() == nil:
 		s.tables.Logger.Error("a request failed", "method", r.Method, "path", r.URL.Path, "error", err)
 	}

@@ -8,15 +8,18 @@ import (
 	"fmt"
 	"net/http"
 	"runtime/debug"
+	"slices"
 
 	"github.com/go-chi/chi/v5"
 
+	"github.com/frazildb/frazil/internal/auth"
 	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/table"
 	"github.com/frazildb/frazil/openapi"
 )
 
 type service struct {
+	Access
 	tables   *table.Registry
 	draining context.Context
 }
@@ -28,17 +31,25 @@ type route struct {
 	method, pattern string
 	handle          handler
 	parameters      []string // the query parameters that it takes; nil for Iceberg's routes, which ignore unknown ones
+	rule            rule
+	audited         bool // it changes metadata or rights
+}
+
+// Access is who may call.
+type Access struct {
+	Auth  *auth.Authority
+	Hosts []string // the names, beside localhost, that a server without a token answers to
 }
 
 // New makes the router. Endless answers, such as a followed changelog, end when draining does.
-func New(draining context.Context, tables *table.Registry) chi.Router {
-	s := &service{tables: tables, draining: draining}
+func New(draining context.Context, tables *table.Registry, access Access) chi.Router {
+	s := &service{Access: access, tables: tables, draining: draining}
 	router := chi.NewRouter()
 	router.Use(routeByEscapedPath)
-	router.NotFound(s.serve(route{handle: func(_ http.ResponseWriter, r *http.Request) error {
+	router.NotFound(s.serve(route{rule: anyone, handle: func(_ http.ResponseWriter, r *http.Request) error {
 		return fault.NotFound.New("there is nothing at %s: /openapi.yaml lists the routes", r.URL.EscapedPath())
 	}}))
-	router.MethodNotAllowed(s.serve(route{handle: func(w http.ResponseWriter, r *http.Request) error {
+	router.MethodNotAllowed(s.serve(route{rule: anyone, handle: func(w http.ResponseWriter, r *http.Request) error {
 		for _, method := range []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodDelete} {
 			if router.Match(chi.NewRouteContext(), method, r.URL.EscapedPath()) {
 				w.Header().Add("Allow", method)
@@ -46,10 +57,8 @@ func New(draining context.Context, tables *table.Registry) chi.Router {
 		}
 		return fmt.Errorf("%w: %s takes %v, not %s", errMethod, r.URL.EscapedPath(), w.Header().Values("Allow"), r.Method)
 	}}))
-	for _, routes := range [][]route{s.processRoutes(), s.icebergRoutes(), s.tableRoutes()} {
-		for _, route := range routes {
-			router.Method(route.method, route.pattern, s.serve(route))
-		}
+	for _, route := range slices.Concat(s.processRoutes(), s.icebergRoutes(), s.tableRoutes(), s.principalRoutes()) {
+		router.Method(route.method, route.pattern, s.serve(route))
 	}
 	return router
 }
@@ -73,11 +82,14 @@ func (s *service) serve(route route) http.HandlerFunc {
 			}
 		}()
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-		err := checkParameters(r, route.parameters)
+		r, err := s.admit(r, route.rule)
+		if err == nil {
+			err = checkParameters(r, route.parameters)
+		}
 		if err == nil {
 			err = route.handle(w, r)
 		}
-		if err != nil {
+		if s.audit(r, route, err); err != nil {
 			s.fail(w, r, err)
 		}
 	}
@@ -85,16 +97,17 @@ func (s *service) serve(route route) http.HandlerFunc {
 
 func (s *service) processRoutes() []route {
 	return []route{
-		{method: http.MethodGet, pattern: "/healthz", handle: func(w http.ResponseWriter, _ *http.Request) error {
+		{method: http.MethodPost, pattern: "/v1/oauth/tokens", rule: anyone, handle: s.issueToken},
+		{method: http.MethodGet, pattern: "/healthz", rule: anyone, handle: func(w http.ResponseWriter, _ *http.Request) error {
 			return reply(w, http.StatusOK, map[string]string{"status": "ok"})
 		}},
-		{method: http.MethodGet, pattern: "/readyz", handle: func(w http.ResponseWriter, _ *http.Request) error {
+		{method: http.MethodGet, pattern: "/readyz", rule: anyone, handle: func(w http.ResponseWriter, _ *http.Request) error {
 			if s.draining.Err() != nil || !s.tables.Ready() {
 				return fault.Unavailable.New("the server is recovering its tables, or stopping")
 			}
 			return reply(w, http.StatusOK, map[string]string{"status": "ready"})
 		}},
-		{method: http.MethodGet, pattern: "/openapi.yaml", handle: func(w http.ResponseWriter, _ *http.Request) error {
+		{method: http.MethodGet, pattern: "/openapi.yaml", rule: anyone, handle: func(w http.ResponseWriter, _ *http.Request) error {
 			w.Header().Set("Content-Type", "application/yaml")
 			send(w, openapi.Document())
 			return nil

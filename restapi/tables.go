@@ -8,6 +8,7 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"github.com/frazildb/frazil/api"
+	"github.com/frazildb/frazil/internal/auth"
 	"github.com/frazildb/frazil/internal/definition"
 	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/ident"
@@ -17,36 +18,41 @@ import (
 func (s *service) tableRoutes() []route {
 	const tables, one = "/api/v1/tables", "/api/v1/tables/{table}"
 	none := []string{}
+	read, write, admin := onPath(auth.Read, auth.Table, tableIn), onPath(auth.Write, auth.Table, tableIn), onPath(auth.Admin, auth.Table, tableIn)
 	return []route{
-		{http.MethodGet, tables, s.listTables, none},
-		{http.MethodPost, tables, s.createTable, none},
-		{http.MethodGet, one, s.on(describeTable), none},
-		{http.MethodDelete, one, s.on(s.dropTable), []string{"purge"}},
-		{http.MethodGet, one + "/buckets", s.on(listBuckets), none},
-		{http.MethodGet, one + "/partitions", s.on(listPartitions), none},
-		{http.MethodPost, one + "/rows", s.on(s.writeRows), []string{"wait", "null", "delimiter", "timezone", "charset"}},
-		{http.MethodGet, one + "/row", s.on(getRow), []string{"key"}},
-		{http.MethodPost, one + "/lookup", s.on(s.lookup), none},
-		{http.MethodGet, one + "/changes", s.on(s.changes), []string{"from", "follow", "buckets"}},
-		{http.MethodPost, one + "/flush", s.on(thenStatistics((*table.Table).Flush)), none},
-		{http.MethodPost, one + "/compact", s.on(thenStatistics((*table.Table).Compact)), none},
-		{http.MethodGet, one + "/check", s.on(checkTable), none},
-		{http.MethodPost, one + "/pause", s.on(thenDescribe((*table.Table).Pause)), none},
-		{http.MethodPost, one + "/resume", s.on(thenDescribe((*table.Table).Resume)), none},
-		{http.MethodPost, one + "/reset-log", s.on(thenDescribe((*table.Table).ResetLog)), none},
+		{http.MethodGet, tables, s.listTables, none, signedIn, false},
+		{http.MethodPost, tables, s.createTable, none, signedIn, true},
+		{http.MethodGet, one, s.on(describeTable), none, read, false},
+		{http.MethodDelete, one, s.on(s.dropTable), []string{"purge"}, admin, true},
+		{http.MethodGet, one + "/buckets", s.on(listBuckets), none, read, false},
+		{http.MethodGet, one + "/partitions", s.on(listPartitions), none, read, false},
+		{http.MethodPost, one + "/rows", s.on(s.writeRows), []string{"wait", "null", "delimiter", "timezone", "charset"}, write, false},
+		{http.MethodGet, one + "/row", s.on(getRow), []string{"key"}, read, false},
+		{http.MethodPost, one + "/lookup", s.on(s.lookup), none, read, false},
+		{http.MethodGet, one + "/changes", s.on(s.changes), []string{"from", "follow", "buckets"}, read, false},
+		{http.MethodPost, one + "/flush", s.on(thenStatistics((*table.Table).Flush)), none, write, false},
+		{http.MethodPost, one + "/compact", s.on(thenStatistics((*table.Table).Compact)), none, write, false},
+		{http.MethodGet, one + "/check", s.on(checkTable), none, write, false},
+		{http.MethodPost, one + "/pause", s.on(thenDescribe((*table.Table).Pause)), none, admin, true},
+		{http.MethodPost, one + "/resume", s.on(thenDescribe((*table.Table).Resume)), none, admin, true},
+		{http.MethodPost, one + "/reset-log", s.on(thenDescribe((*table.Table).ResetLog)), none, admin, true},
 	}
 }
 
 type tableHandler func(http.ResponseWriter, *http.Request, *table.Table) error
 
+func tableIn(r *http.Request) (ident.Name, error) {
+	text, err := url.PathUnescape(chi.URLParam(r, "table"))
+	if err != nil {
+		return nil, fault.Invalid.New("%w", err)
+	}
+	return ident.ParseTable(text)
+}
+
 // on gives a handler the streaming table that the path names.
 func (s *service) on(handle tableHandler) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		text, err := url.PathUnescape(chi.URLParam(r, "table"))
-		if err != nil {
-			return fault.Invalid.New("%w", err)
-		}
-		name, err := ident.ParseTable(text)
+		name, err := tableIn(r)
 		if err != nil {
 			return err
 		}
@@ -61,7 +67,9 @@ func (s *service) on(handle tableHandler) handler {
 func (s *service) listTables(w http.ResponseWriter, r *http.Request) error {
 	described := []api.Table{}
 	for _, t := range s.tables.Tables() {
-		described = append(described, t.Describe(r.Context()))
+		if visitOf(r).May(auth.Read, auth.Table(t.Name())) {
+			described = append(described, t.Describe(r.Context()))
+		}
 	}
 	return reply(w, http.StatusOK, map[string]any{"tables": described})
 }
@@ -73,6 +81,10 @@ func (s *service) createTable(w http.ResponseWriter, r *http.Request) error {
 	}
 	name, err := ident.ParseTable(d.Name)
 	if err != nil {
+		return err
+	}
+	note(r, "name", name.String())
+	if err := need(r, auth.Write, auth.Namespace(name.Parent())); err != nil {
 		return err
 	}
 	proposal, err := definition.Propose(d, s.tables.Limits.Limits)

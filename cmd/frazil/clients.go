@@ -15,11 +15,12 @@ import (
 	"github.com/frazildb/frazil/internal/engines"
 )
 
-// withClient gives a command --server, and runs it with a client of that server.
+// withClient gives a command --server and --token, and runs it with a client of that server.
 func withClient(cmd *cobra.Command, run func(c *client.Client, args []string) error) *cobra.Command {
 	server := cmd.Flags().String("server", client.DefaultServer, "URL of the server")
+	token := cmd.Flags().String("token", "", "the admin's token, or a principal's NAME:SECRET; FRAZIL_TOKEN keeps it out of the list of processes")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		c, err := client.New(*server)
+		c, err := client.New(*server, client.WithToken(*token))
 		if err != nil {
 			return err
 		}

@@ -59,6 +59,7 @@ func withServer(ctx context.Context, config server.Config, use func(*server.Serv
 func serveCommand() *cobra.Command {
 	config := server.Defaults()
 	config.Logger = newLogger(slog.LevelInfo)
+	var readToken func() error
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the server",
@@ -66,6 +67,9 @@ func serveCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if config.Data == "" {
 				return errors.New("--data must name a folder")
+			}
+			if err := readToken(); err != nil {
+				return err
 			}
 			return withServer(cmd.Context(), config, func(s *server.Server) error {
 				config.Logger.Info("listening", "url", s.URL, "nats", s.NATSURL, "data", config.Data)
@@ -75,6 +79,7 @@ func serveCommand() *cobra.Command {
 		},
 	}
 	serverFlags(cmd, &config)
+	readToken = accessFlags(cmd, &config.Access)
 	return cmd
 }
 

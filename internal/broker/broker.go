@@ -1,13 +1,14 @@
 // Package broker runs the embedded NATS server.
 //
-// Frazil's streams live in an account that only this process can join. Outside clients land in a second account, which
-// imports the requests that read. Permissions alone would not do: a client chooses the subject that a reply or a push
+// Frazil's streams live in an account that only this process can join. Each outside principal lands in an account of its
+// own, which imports the requests that read. Permissions alone would not do: a client chooses the subject that a reply or a push
 // consumer is delivered to, and in one account it could choose a log's.
 package broker
 
 import (
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
@@ -24,12 +25,23 @@ const (
 	LivePrefix = "frazil-live."
 )
 
+// NoticePrefix starts the subjects on which the headers of each message of a log are repeated, to wake followers.
+const NoticePrefix = "frazil-appended."
+
+// Config is where a broker stores and listens, and whom it lets in.
+type Config struct {
+	Dir, Listen string
+	TLS         *tls.Config // or nil
+	Admit       Admit
+	Logger      *slog.Logger
+}
+
 // A Broker is a running NATS server and Frazil's own connection to it. The connection and the address outlive the
 // server, which is replaced after a full disk.
 type Broker struct {
-	dir, listen, password string
-	log                   *slog.Logger
-	conn                  *nats.Conn
+	Config
+	password string
+	conn     *nats.Conn
 
 	serving atomic.Pointer[instance] // where conn connects; nil during a restart
 	writing atomic.Pointer[instance] // whose failure writers hear of; the old one until conn has reached the new
@@ -38,14 +50,15 @@ type Broker struct {
 	healing     sync.WaitGroup
 }
 
-// Start runs a server that stores in dir and syncs every append before it answers.
-func Start(dir, listen string, log *slog.Logger) (*Broker, error) {
-	b := &Broker{dir: dir, listen: listen, password: rand.Text(), log: log.With("part", "nats")}
+// Start runs a server that syncs every append before it answers.
+func Start(config Config) (*Broker, error) {
+	config.Logger = config.Logger.With("part", "nats")
+	b := &Broker{Config: config, password: rand.Text()}
 	first, err := b.launch()
 	if err != nil {
 		return nil, err
 	}
-	b.listen = first.address // the port that the system chose, if it was left to
+	b.Listen = first.address // the port that the system chose, if it was left to
 	b.serving.Store(first)
 	b.writing.Store(first)
 	b.conn, err = nats.Connect("", nats.InProcessServer(b), nats.UserInfo("frazil", b.password),
@@ -72,7 +85,12 @@ func (b *Broker) InProcessConn() (net.Conn, error) {
 func (b *Broker) Conn() *nats.Conn { return b.conn }
 
 // URL is where outside clients connect.
-func (b *Broker) URL() string { return "nats://" + b.listen }
+func (b *Broker) URL() string {
+	if b.TLS != nil {
+		return "tls://" + b.Listen
+	}
+	return "nats://" + b.Listen
+}
 
 // Close stops the server.
 func (b *Broker) Close() {

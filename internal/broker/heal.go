@@ -54,17 +54,17 @@ func (b *Broker) heal(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		b.log.Error("the disk is full, so writes are refused; NATS will restart when there is room", "dir", b.dir)
+		b.Logger.Error("the disk is full, so writes are refused; NATS will restart when there is room", "dir", b.Dir)
 		if !b.restart(ctx) {
 			return
 		}
-		b.log.Info("the disk has room, and NATS has restarted")
+		b.Logger.Info("the disk has room, and NATS has restarted")
 	}
 }
 
 // restart waits for room and replaces the server. It reports false if ctx ends first.
 func (b *Broker) restart(ctx context.Context) bool {
-	hasRoom := func() bool { return !budget.DiskFull(budget.Disk(b.dir).Probe()) }
+	hasRoom := func() bool { return !budget.DiskFull(budget.Disk(b.Dir).Probe()) }
 	if !poll(ctx, probeEvery, hasRoom) {
 		return false
 	}
@@ -75,7 +75,7 @@ func (b *Broker) restart(ctx context.Context) bool {
 	relaunch := func() bool {
 		next, err := b.launch()
 		if err != nil {
-			b.log.Error("NATS could not restart, and will be tried again", "error", err)
+			b.Logger.Error("NATS could not restart, and will be tried again", "error", err)
 			return false
 		}
 		b.serving.Store(next)

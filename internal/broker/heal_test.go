@@ -14,7 +14,10 @@ import (
 )
 
 func TestRestartKeepsTheAddressAndTheConnection(t *testing.T) {
-	b, err := Start(t.TempDir(), "127.0.0.1:0", slog.New(slog.NewTextHandler(t.Output(), nil)))
+	b, err := Start(Config{
+		Dir: t.TempDir(), Listen: "127.0.0.1:0", Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
+		Admit: func(context.Context, string) (Reader, error) { return Reader{Name: "anyone", Everything: true}, nil },
+	})
 	require.NoError(t, err)
 	defer b.Close()
 	url, first := b.URL(), b.serving.Load()

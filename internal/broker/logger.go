@@ -25,9 +25,6 @@ func (l *logger) Debugf(string, ...any)  {}
 func (l *logger) Tracef(string, ...any)  {}
 
 func (l *logger) Warnf(format string, args ...any) {
-	if format == "Plaintext passwords detected, use nkeys or bcrypt" { // they are random, and never leave the process
-		return
-	}
 	message := fmt.Sprintf(format, args...)
 	if l.log.Warn(message); strings.Contains(format, "Error recreating stream") {
 		l.mu.Lock()

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"crypto/rand"
 	"fmt"
 	"math"
 	"net"
@@ -10,37 +9,23 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 )
 
+const ownAccount = "FRAZIL"
+
 const configuration = `
 max_payload: 8MB
 max_pending: 512MB
-no_auth_user: reader
 accounts {
-  FRAZIL {
+  ` + ownAccount + ` {
     jetstream: enabled
-    users: [{user: frazil, password: %q}]
     exports: [
       {service: "$JS.API.>", response_type: stream}, {service: "$JS.ACK.>"}, {service: "$JS.FC.>"},
-      {stream: "_INBOX.>"}, {stream: "frazil-appended.>"}, {stream: "` + LivePrefix + `>"}
-    ]
-  }
-  READERS {
-    users: [{user: reader, password: %q, permissions: {publish: {allow: [
-      "$JS.API.INFO", "$JS.API.STREAM.NAMES", "$JS.API.STREAM.LIST", "$JS.API.STREAM.INFO.*",
-      "$JS.API.STREAM.MSG.GET.*", "$JS.API.DIRECT.GET.>", "$JS.API.CONSUMER.>", "$JS.ACK.>", "$JS.FC.>"
-    ]}}}]
-    imports: [
-      {service: {account: FRAZIL, subject: "$JS.API.>"}},
-      {service: {account: FRAZIL, subject: "$JS.ACK.>"}},
-      {service: {account: FRAZIL, subject: "$JS.FC.>"}},
-      {stream: {account: FRAZIL, subject: "_INBOX.>"}},
-      {stream: {account: FRAZIL, subject: "frazil-appended.>"}},
-      {stream: {account: FRAZIL, subject: "` + LivePrefix + `>"}, to: "` + FeedPrefix + `>"}
+      {stream: "_INBOX.>"}, {stream: "` + NoticePrefix + `>"}, {stream: "` + LivePrefix + `>"}
     ]
   }
 }`
 
-func newOptions(dir, listen, password string) (*server.Options, error) {
-	host, portText, err := net.SplitHostPort(listen)
+func newOptions(c Config) (*server.Options, error) {
+	host, portText, err := net.SplitHostPort(c.Listen)
 	if err != nil {
 		return nil, fmt.Errorf("--nats-listen must be HOST:PORT: %w", err)
 	}
@@ -49,14 +34,15 @@ func newOptions(dir, listen, password string) (*server.Options, error) {
 		return nil, fmt.Errorf("--nats-listen must be HOST:PORT: %w", err)
 	}
 	options := &server.Options{}
-	if err := options.ProcessConfigString(fmt.Sprintf(configuration, password, rand.Text())); err != nil {
+	if err := options.ProcessConfigString(configuration); err != nil {
 		return nil, err
 	}
 	if options.Host, options.Port = host, int(port); port == 0 {
 		options.Port = server.RANDOM_PORT
 	}
+	options.TLSConfig, options.AuthTimeout = c.TLS, 15 // seconds, which allows for a slow hash or OIDC issuer
 	options.ServerName, options.NoSigs = "frazil", true
-	options.JetStream, options.StoreDir, options.SyncAlways = true, dir, true
+	options.JetStream, options.StoreDir, options.SyncAlways = true, c.Dir, true
 	// The default is a share of the disk that was free at start, which shrinks as the logs themselves grow.
 	options.JetStreamMaxStore = math.MaxInt64 / 4
 	options.JetStreamMaxMemory = 256 << 20

@@ -13,6 +13,8 @@ type Kind string
 // The kinds of failure. An error of no kind is an internal one, with an unknown outcome.
 const (
 	Invalid          Kind = "invalid request"
+	Unauthorized     Kind = "unauthorized"
+	Forbidden        Kind = "forbidden"
 	NotFound         Kind = "not found"
 	NoNamespace      Kind = "no such namespace"
 	NoTable          Kind = "no such table"

@@ -18,24 +18,30 @@ const (
 // A Name is the levels of a namespace, or those followed by a table's own name.
 type Name []string
 
-// ParseTable reads a dotted table name, in which a level may be double-quoted as in SQL.
+// ParseTable is Parse for a name that must have a namespace.
 func ParseTable(text string) (Name, error) {
+	name, err := Parse(text)
+	if len(name) == 1 {
+		return nil, fault.Invalid.New("table name %q has no namespace: write it as namespace.table", text)
+	}
+	return name, err
+}
+
+// Parse reads a dotted name, in which a level may be double-quoted as in SQL.
+func Parse(text string) (Name, error) {
 	var name Name
 	for rest, more := text, true; more; {
 		var level string
 		if strings.HasPrefix(rest, `"`) {
 			var closed bool
 			if level, rest, closed = Unquote(rest); !closed || (rest != "" && rest[0] != '.') {
-				return nil, fault.Invalid.New("table name %q: a quoted level must end with a quote, then a dot or the end", text)
+				return nil, fault.Invalid.New("name %q: a quoted level must end with a quote, then a dot or the end", text)
 			}
 			rest, more = strings.CutPrefix(rest, ".")
 		} else {
 			level, rest, more = strings.Cut(rest, ".")
 		}
 		name = append(name, level)
-	}
-	if len(name) < 2 {
-		return nil, fault.Invalid.New("table name %q has no namespace: write it as namespace.table", text)
 	}
 	return name, name.Validate()
 }

@@ -62,8 +62,8 @@ func Subject(table uuid.UUID) string { return subjectPrefix(table) + ">" }
 
 func subjectPrefix(table uuid.UUID) string { return "frazil.log." + Token(table) + "." }
 
-// NoticePrefix starts the subjects on which the headers of each stored message are repeated, to wake followers.
-const NoticePrefix = "frazil-appended."
+// Notices is the wildcard over the subjects that announce a log's messages.
+func Notices(table uuid.UUID) string { return broker.NoticePrefix + Token(table) + ".>" }
 
 // Create makes an empty log for a table, in place of any that it has. If the table has rows already, the log starts
 // at sequence 2, so that every reader takes it for what it is: a log whose beginning is gone.
@@ -78,7 +78,7 @@ func (j *Journal) Create(ctx context.Context, table uuid.UUID, incarnation strin
 		AllowDirect: true,
 		DenyDelete:  true,
 		FirstSeq:    map[bool]uint64{true: 2}[hasRows],
-		RePublish:   &jetstream.RePublish{Source: Subject(table), Destination: NoticePrefix + Token(table) + ".>", HeadersOnly: true},
+		RePublish:   &jetstream.RePublish{Source: Subject(table), Destination: Notices(table), HeadersOnly: true},
 		Metadata:    map[string]string{changelog.MetadataIncarnation: incarnation},
 	})
 	if err != nil {

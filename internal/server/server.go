@@ -4,6 +4,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -14,12 +15,14 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
 
 	"github.com/frazildb/frazil/catalog"
 	"github.com/frazildb/frazil/hottier"
+	"github.com/frazildb/frazil/internal/auth"
 	"github.com/frazildb/frazil/internal/broker"
 	"github.com/frazildb/frazil/internal/budget"
 	"github.com/frazildb/frazil/internal/definition"
@@ -39,6 +42,7 @@ type Config struct {
 	Warehouse  string // empty for the folder "warehouse" in Data
 	Listen     string
 	NATSListen string
+	Access     Access
 	Memory     budget.Shares
 	HotDisk    int64
 	LogDisk    int64
@@ -78,8 +82,11 @@ type Server struct {
 	URL, NATSURL string
 	Tables       *table.Registry
 
-	closers []func() error // in the order of starting
-	failed  chan error
+	access   restapi.Access
+	tls      *tls.Config
+	registry atomic.Pointer[table.Registry] // Tables, for NATS' clients, which may come first
+	closers  []func() error                 // in the order of starting
+	failed   chan error
 }
 
 // Start runs a server. It answers requests at once, while its tables recover.
@@ -91,7 +98,13 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	return s, nil
 }
 
-func (s *Server) start(ctx context.Context, config Config) error {
+func (s *Server) start(ctx context.Context, config Config) (err error) {
+	if s.tls, err = config.Access.tlsConfig(); err != nil {
+		return err
+	}
+	if err := config.checkExposure(); err != nil {
+		return err
+	}
 	if err := s.lock(config.Data); err != nil {
 		return err
 	}
@@ -100,9 +113,8 @@ func (s *Server) start(ctx context.Context, config Config) error {
 		return fmt.Errorf("%w; choose another address with --listen", err)
 	}
 	s.closers = append(s.closers, func() error { _ = listener.Close(); return nil }) // the HTTP server may have closed it
-	s.URL = "http://" + listener.Addr().String()
-	if !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
-		config.Logger.Warn("anyone who can reach this address can read, write and drop every table", "listen", config.Listen)
+	if s.URL = "http://" + listener.Addr().String(); s.tls != nil {
+		s.URL, listener = "https://"+listener.Addr().String(), tls.NewListener(listener, s.tls)
 	}
 	parts, err := s.openParts(ctx, config)
 	if err != nil {
@@ -112,6 +124,7 @@ func (s *Server) start(ctx context.Context, config Config) error {
 		return err
 	}
 	s.closers = append(s.closers, func() error { s.Tables.Close(context.Background()); return nil })
+	s.registry.Store(s.Tables)
 	s.serve(listener, config.Logger)
 	return nil
 }
@@ -161,7 +174,11 @@ func (s *Server) openParts(ctx context.Context, config Config) (p table.Parts, e
 		return p, err
 	}
 	p.Disk = budget.Disk(logs)
-	nats, err := broker.Start(logs, config.NATSListen, config.Logger)
+	s.access.Hosts = config.Access.Hosts
+	if s.access.Auth, err = auth.Open(config.Access.Config, p.Catalog); err != nil {
+		return p, err
+	}
+	nats, err := broker.Start(broker.Config{Dir: logs, Listen: config.NATSListen, TLS: s.tls, Admit: admitReader(s.access.Auth, s.registry.Load), Logger: config.Logger})
 	if err != nil {
 		return p, err
 	}
@@ -179,7 +196,7 @@ func exists(path string) bool {
 func (s *Server) serve(listener net.Listener, logger *slog.Logger) {
 	draining, drain := context.WithCancel(context.Background())
 	web := &http.Server{
-		Handler:           restapi.New(draining, s.Tables),
+		Handler:           restapi.New(draining, s.Tables, s.access),
 		ReadHeaderTimeout: 30 * time.Second,
 		IdleTimeout:       5 * time.Minute,
 		ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelWarn),

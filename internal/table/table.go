@@ -10,6 +10,7 @@ import (
 	"time"
 
 	icetable "github.com/apache/iceberg-go/table"
+	"github.com/google/uuid"
 
 	"github.com/frazildb/frazil/catalog"
 	"github.com/frazildb/frazil/internal/budget"
@@ -178,6 +179,9 @@ func (t *Table) use(ctx context.Context, do func(*run) error) error {
 
 // Name is the table's name.
 func (t *Table) Name() ident.Name { return t.record.Name }
+
+// UUID is the table's identity, which names its streams.
+func (t *Table) UUID() uuid.UUID { return t.record.UUID }
 
 // Schema gives the table's shape.
 func (t *Table) Schema(ctx context.Context) (*row.Schema, error) {

@@ -37,7 +37,7 @@ func Start(t testing.TB, configure ...func(*server.Config)) *Server {
 	s.Resume()
 	t.Cleanup(s.Stop)
 	var err error
-	s.Client, err = client.New(s.URL, client.WithRetryFor(15*time.Second))
+	s.Client, err = client.New(s.URL, client.WithRetryFor(15*time.Second), client.WithToken(s.Config.Access.Token))
 	require.NoError(t, err)
 	s.Config.Listen = strings.TrimPrefix(s.URL, "http://")
 	return s
@@ -65,9 +65,12 @@ func (s *Server) Restart(remove ...string) {
 	s.Resume()
 }
 
-// Do sends a request to a path.
+// Do sends a request to a path, as the admin.
 func (s *Server) Do(method, path, body string, headers ...string) Answer {
 	s.t.Helper()
+	if s.Config.Access.Token != "" {
+		headers = append(headers, "Authorization", "Bearer "+s.Config.Access.Token)
+	}
 	return Do(s.t, method, s.URL+path, body, headers...)
 }
 
