@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/cockroachdb/pebble/v2/sstable"
 
 	"github.com/frazildb/frazil/internal/position"
 )
@@ -69,14 +68,16 @@ func (b *Bucket) WriteBack(ctx context.Context, c Checkpoint) error {
 	defer b.storing.Unlock()
 	s, frozen := b.store, b.frozen.Load()
 	warm := s.hasRoom(frozen.rows.bytes)
-	err := s.ingest(ctx, func(w *sstable.Writer) (*pebble.KeyRange, error) {
-		return nil, cmp.Or(
+	err := s.ingest(ctx, func(w *ingestion) error {
+		err := cmp.Or(
 			w.DeleteRange(b.pebbleKey(nil, spaceNotes, nil), b.pebbleKey(nil, spaceNotes, c.KeepNotesFrom)),
 			b.dropOrders(w, c.NextOrder, c.Orders),
 			w.Set(b.pebbleKey(nil, spaceCheckpoint, nil), c.State),
 			b.writeSorted(w, spaceNotes, frozen.notes, true))
-	}, func(w *sstable.Writer) (*pebble.KeyRange, error) { // apart, so that rising keys overlap nothing and need no compaction
-		return nil, b.writeSorted(w, spaceRows, frozen.rows, warm)
+		if err != nil {
+			return err
+		}
+		return b.writeSorted(w, spaceRows, frozen.rows, warm)
 	})
 	if err != nil {
 		if pebble.IsCorruptionError(err) {
@@ -99,7 +100,7 @@ func (b *Bucket) WriteBack(ctx context.Context, c Checkpoint) error {
 	return nil
 }
 
-func (b *Bucket) writeSorted(w *sstable.Writer, space byte, m *memtable, warm bool) error {
+func (b *Bucket) writeSorted(w *ingestion, space byte, m *memtable, warm bool) error {
 	// Most comparisons are settled by a key's first bytes, without a trip to the arena.
 	type sorted struct {
 		start uint64
@@ -121,8 +122,15 @@ func (b *Bucket) writeSorted(w *sstable.Writer, space byte, m *memtable, warm bo
 		return bytes.Compare(m.at(x.place).key(), m.at(y.place).key())
 	})
 	var key, value []byte
+	room := 0 // so that rows start a file of their own, and rising keys overlap nothing and need no compaction
 	for _, s := range order {
 		e := m.at(s.place)
+		if room -= len(key) + len(value); space == spaceRows && room <= 0 {
+			if err := w.next(); err != nil {
+				return err
+			}
+			room = fileBytes
+		}
 		key = b.pebbleKey(key[:0], space, e.key())
 		var err error
 		if entry := e.value(); entry.Row == nil {

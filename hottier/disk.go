@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/cockroachdb/pebble/v2/sstable"
 
 	"github.com/frazildb/frazil/internal/budget"
 )
@@ -79,18 +78,19 @@ func (b *Bucket) cool(ctx context.Context, bytes int64) (more bool, err error) {
 		bytes -= size()
 	}
 	if it.Valid() && bytes > 0 {
-		err = b.store.ingest(ctx, func(w *sstable.Writer) (*pebble.KeyRange, error) {
-			span, value := &pebble.KeyRange{Start: slices.Clone(it.Key()), End: endOf(b.prefix)}, []byte(nil)
+		err = b.store.ingest(ctx, func(w *ingestion) error {
+			var value []byte
+			w.replaces = &pebble.KeyRange{Start: slices.Clone(it.Key()), End: endOf(b.prefix)}
 			for ; it.Valid() && bytes > 0; it.Next() {
 				bytes, value = bytes-size(), appendEntry(value[:0], Entry{Ref: decodeEntry(it.Value()).Ref})
 				if err := errors.Join(it.Error(), w.Set(it.Key(), value)); err != nil {
-					return nil, err
+					return err
 				}
 			}
 			if it.Valid() {
-				span.End = slices.Clone(it.Key())
+				w.replaces.End = slices.Clone(it.Key())
 			}
-			return span, it.Error()
+			return it.Error()
 		})
 	}
 	switch {

@@ -5,9 +5,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
-
-	"github.com/cockroachdb/pebble/v2"
-	"github.com/cockroachdb/pebble/v2/sstable"
 )
 
 // An order gives the position in a sorted file for each rank among its row numbers. It takes four bytes a row, so it
@@ -20,19 +17,19 @@ func orderKey(id uint64, page uint64) []byte {
 
 // PutOrder stores an order under an id above all that the latest checkpoint knows. It lasts until a checkpoint omits it.
 func (b *Bucket) PutOrder(ctx context.Context, id uint64, order []uint32) error {
-	return b.store.ingest(ctx, func(w *sstable.Writer) (_ *pebble.KeyRange, err error) {
+	return b.store.ingest(ctx, func(w *ingestion) (err error) {
 		var value []byte
 		for start := 0; start < len(order) && err == nil; start += orderPage {
 			if value, err = binary.Append(value[:0], binary.LittleEndian, order[start:min(start+orderPage, len(order))]); err == nil {
 				err = w.Set(b.pebbleKey(nil, spaceOrders, orderKey(id, uint64(start/orderPage))), value)
 			}
 		}
-		return nil, err
+		return err
 	})
 }
 
 // dropOrders removes the orders below an id, except some.
-func (b *Bucket) dropOrders(w *sstable.Writer, below uint64, except []uint64) error {
+func (b *Bucket) dropOrders(w *ingestion, below uint64, except []uint64) error {
 	from := uint64(1)
 	for _, to := range append(slices.Sorted(slices.Values(except)), below) {
 		if from < to {

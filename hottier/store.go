@@ -24,8 +24,6 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
-	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
-	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/google/uuid"
 
@@ -92,6 +90,7 @@ func Open(config Config) (_ *Store, err error) {
 func (s *Store) pebbleOptions() *pebble.Options {
 	o := &pebble.Options{
 		CacheSize:          s.Memory.PebbleCache,
+		MaxOpenFiles:       4096,
 		DisableWAL:         true,
 		FormatMajorVersion: pebble.FormatTableFormatV6,
 		FS:                 patientFS{vfs.Default, s.Logger},
@@ -104,7 +103,10 @@ func (s *Store) pebbleOptions() *pebble.Options {
 			s.Logger.Error("a file of the hot tier is damaged", "path", info.Path)
 		}},
 	}
-	o.Levels[0].FilterPolicy, o.TargetFileSizes[0] = bloom.FilterPolicy(10), 8<<20
+	o.Levels[0].FilterPolicy, o.Levels[0].BlockSize = bloom.FilterPolicy(10), 8<<10
+	for level := range o.TargetFileSizes {
+		o.TargetFileSizes[level] = fileBytes
+	}
 	o.Experimental.DisableIngestAsFlushable = func() bool { return true } // so that an ingest is durable on return
 	o.EnsureDefaults()
 	return o
@@ -145,44 +147,6 @@ func endOf(prefix []byte) []byte { return append(slices.Clip(prefix), 0xff) }
 
 func bucketPrefix(table uuid.UUID, layout, bucket int) []byte {
 	return slices.Clip(binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(table[:], uint32(layout)), uint32(bucket)))
-}
-
-// A filler writes keys in order. Its file takes the place of all that Pebble has in the range that it returns, if any.
-type filler func(*sstable.Writer) (replaced *pebble.KeyRange, _ error)
-
-// ingest adds a file from each filler to Pebble, atomically and durably. The files must not overlap.
-func (s *Store) ingest(ctx context.Context, fillers ...filler) (err error) {
-	var paths []string
-	defer func() {
-		if err != nil {
-			for _, path := range paths {
-				_ = os.Remove(path) // or else Open does
-			}
-			err = fmt.Errorf("write to the hot tier: %w", err)
-		}
-	}()
-	if !budget.Disk(s.Dir).HasRoom() {
-		return fmt.Errorf("the disk of %s is full", s.Dir)
-	}
-	var replaced *pebble.KeyRange
-	for i, fill := range fillers {
-		paths = append(paths, filepath.Join(s.Scratch(), fmt.Sprintf("%d.sst", s.staged.Add(1))))
-		file, err := vfs.Default.Create(paths[i], vfs.WriteCategoryUnspecified)
-		if err != nil {
-			return err
-		}
-		w := sstable.NewWriter(objstorageprovider.NewFileWritable(file), s.options.MakeWriterOptions(0, s.db.TableFormat()))
-		replaced, err = fill(w)
-		if err := errors.Join(err, w.Close()); err != nil {
-			return err
-		}
-	}
-	defer s.measure()
-	if replaced == nil {
-		return s.db.Ingest(ctx, paths)
-	}
-	_, err = s.db.IngestAndExcise(ctx, paths, nil, nil, *replaced)
-	return err
 }
 
 type pebbleLogger struct{ log *slog.Logger }

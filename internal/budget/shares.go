@@ -16,7 +16,7 @@ type Shares struct {
 // Divide splits a number of bytes into Shares.
 func Divide(memory int64) Shares {
 	return Shares{
-		Total: memory, Writes: memory / 4, Generations: memory * 2 / 5, PebbleCache: memory / 16, Rewrites: memory / 16, Footers: memory / 32,
+		Total: memory, Writes: memory / 4, Generations: memory * 2 / 5, PebbleCache: memory / 8, Rewrites: memory / 16, Footers: memory / 32,
 		// A file costs CPU when it is written and when it is compacted, and memory throughout its grace period.
 		CommitFiles: max(200, min(250*int64(runtime.GOMAXPROCS(0)), memory>>22)),
 	}

@@ -7,110 +7,169 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 
+	"github.com/frazildb/frazil/internal/pages"
 	"github.com/frazildb/frazil/internal/row"
 )
 
 // A Search looks for keys in data files that no index covers. It is safe for concurrent use.
+//
+// It rules out files by the manifest's bounds, row groups by their bloom filters and pages by their bounds, and reads the
+// bucket key's other pages. Only for a row whose bucket key is wanted does it read the key's other columns.
 type Search struct {
 	table  *Table
-	wanted map[string]struct{}
-	keys   []row.Values // each key's columns, in the key's order
+	fields []int     // of the key, the bucket key first
+	typ    *row.Type // a struct of them
+	keys   []row.Values
+	wanted map[string][]byte // a value of typ, to its key
+	values map[string]bool   // of the bucket key
 }
 
 // NewSearch prepares to look for keys, which may repeat.
 func (t *Table) NewSearch(keys [][]byte) *Search {
-	s, values := &Search{table: t, wanted: make(map[string]struct{}, len(keys))}, t.schema.NewValues()
-	for _, key := range keys {
-		s.wanted[string(key)] = struct{}{}
-		t.schema.SplitKey(key, values)
-		columns := make(row.Values, len(t.schema.Key))
-		for i, field := range t.schema.Key {
-			columns[i] = values[field]
-		}
-		s.keys = append(s.keys, columns)
+	schema := t.schema
+	s := &Search{table: t, typ: &row.Type{Kind: row.Struct}, wanted: make(map[string][]byte, len(keys)), values: make(map[string]bool, len(keys))}
+	s.fields = slices.Insert(slices.DeleteFunc(slices.Clone(schema.Key), func(i int) bool { return i == schema.BucketKey }), 0, schema.BucketKey)
+	for _, i := range s.fields {
+		s.typ.Fields = append(s.typ.Fields, schema.Fields[i])
 	}
+	all := schema.NewValues()
+	for _, key := range keys {
+		schema.SplitKey(key, all)
+		values := s.typ.NewValues()
+		for n, i := range s.fields {
+			values[n] = all[i]
+		}
+		s.keys, s.wanted[string(s.typ.Join(nil, values))], s.values[string(values[0])] = append(s.keys, values), key, true
+	}
+	slices.SortFunc(s.keys, func(a, b row.Values) int { return s.typ.Fields[0].Compare(a[0], b[0]) })
 	return s
 }
 
-// In visits the wanted keys that a file has outside deleted. It reads the key columns of only those row groups that the
-// manifest's bounds and the bloom filters cannot rule out.
+// In visits the wanted keys that a file has outside deleted, which may be nil.
 func (s *Search) In(ctx context.Context, data *File, deleted *Positions, visit func(key []byte, pos uint64)) error {
 	t, candidates := s.table, s.within(data)
 	if len(candidates) == 0 {
 		return nil
 	}
 	return t.Reading.Do(ctx, func() error {
-		filters, err := fromFooter(ctx, t, data.Path, "filters", t.readFilters)
+		filter, err := fromFooter(ctx, t, data.Path, "keys", t.readKeyFilter)
 		if err != nil {
 			return err
 		}
-		groups := filters.admitting(candidates)
-		if len(groups) == 0 {
+		firsts := filter.admitting(s.typ.Fields[0].Type, candidates)
+		if len(firsts) == 0 {
 			return nil
 		}
-		var key []byte
-		return t.readFields(ctx, data, scan{fields: t.schema.Key, groups: groups, deleted: deleted}, func(pos uint64, values row.Values) error {
-			key = t.schema.KeyOf(key[:0], values)
-			if _, wanted := s.wanted[string(key)]; wanted {
+		return s.inPages(ctx, data.Path, firsts, func(key []byte, pos uint64) {
+			if deleted == nil || !deleted.Contains(pos) {
 				visit(key, pos)
 			}
-			return nil
 		})
 	})
 }
 
-// within gives the bucket key's value of each key that lies within a file's bounds.
-func (s *Search) within(data *File) (values [][]byte) {
-	schema := s.table.schema
-	lowers, uppers := make(row.Values, len(schema.Key)), make(row.Values, len(schema.Key))
-	for i, field := range schema.Key {
-		lowers[i], uppers[i] = data.Bounds(schema.Fields[field])
+func (s *Search) inPages(ctx context.Context, path string, firsts []uint64, visit func(key []byte, pos uint64)) error {
+	t := s.table
+	index, err := fromFooter(ctx, t, path, "pages", pages.ReadIndex)
+	if err != nil {
+		return err
 	}
-	bucketKey := slices.Index(schema.Key, schema.BucketKey)
+	var leaves []int
+	for _, i := range s.fields {
+		leaves = append(leaves, t.schema.FirstLeaf(i))
+	}
+	f, err := t.Store.Open(ctx, path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	reader := pages.NewReader(s.typ)
+	reader.Use(f, index.Only(leaves))
+	for _, first := range firsts {
+		found, err := reader.Find(first, func(value []byte) bool { return s.values[string(value)] })
+		for i := 0; i < len(found) && err == nil; i++ {
+			var columns []byte
+			if columns, err = reader.Row(found[i]); s.wanted[string(columns)] != nil {
+				visit(s.wanted[string(columns)], found[i])
+			}
+		}
+		if err != nil || ctx.Err() != nil {
+			return damagedUnless(ctx, path, err)
+		}
+	}
+	return nil
+}
+
+// within gives the bucket key's value, in order, of each key that lies within a file's bounds.
+func (s *Search) within(data *File) (values [][]byte) {
+	lowers, uppers := s.typ.NewValues(), s.typ.NewValues()
+	for i, f := range s.typ.Fields {
+		lowers[i], uppers[i] = data.Bounds(f)
+	}
 keys:
 	for _, key := range s.keys {
-		for i, field := range schema.Key {
-			if f := schema.Fields[field]; lowers[i] != nil && (f.Compare(key[i], lowers[i]) < 0 || f.Compare(key[i], uppers[i]) > 0) {
+		for i, f := range s.typ.Fields {
+			if lowers[i] != nil && (f.Compare(key[i], lowers[i]) < 0 || f.Compare(key[i], uppers[i]) > 0) {
 				continue keys
 			}
 		}
-		values = append(values, key[bucketKey])
+		values = append(values, key[0])
 	}
 	return values
 }
 
-// filters has the bucket key's bloom filter for each row group, or nil where there is none.
-type filters []metadata.BloomFilter
-
-func (t *Table) readFilters(source *file.Reader) (filters, error) {
-	all := make(filters, source.NumRowGroups())
-	for g := 0; g < len(all) && filtered(t.schema.Fields[t.schema.BucketKey]); g++ {
-		group, err := source.GetBloomFilterReader().RowGroup(g)
-		if err != nil {
-			return nil, err
-		}
-		if all[g], err = group.GetColumnBloomFilter(t.schema.FirstLeaf(t.schema.BucketKey)); err != nil {
-			return nil, err
-		}
-	}
-	return all, nil
+// A keyFilter is what a file's footer says of its bucket key.
+type keyFilter struct {
+	blooms []metadata.BloomFilter // by row group; nil where there is none
+	spans  []pages.Span
 }
 
-func (all filters) Size() (bytes int64) {
-	for _, f := range all {
-		if f != nil {
-			bytes += f.Size()
+func (t *Table) readKeyFilter(source *file.Reader) (f keyFilter, err error) {
+	leaf := t.schema.FirstLeaf(t.schema.BucketKey)
+	f.blooms = make([]metadata.BloomFilter, source.NumRowGroups())
+	for g := 0; g < len(f.blooms) && filtered(t.schema.Fields[t.schema.BucketKey]); g++ {
+		group, err := source.GetBloomFilterReader().RowGroup(g)
+		if err != nil {
+			return f, err
 		}
+		if f.blooms[g], err = group.GetColumnBloomFilter(leaf); err != nil {
+			return f, err
+		}
+	}
+	f.spans, err = pages.ReadSpans(source, leaf)
+	return f, err
+}
+
+func (f keyFilter) Size() (bytes int64) {
+	const spanBytes = 64
+	for _, bloom := range f.blooms {
+		if bloom != nil {
+			bytes += bloom.Size()
+		}
+	}
+	for _, span := range f.spans {
+		bytes += spanBytes + int64(len(span.Lower)+len(span.Upper))
 	}
 	return bytes
 }
 
-// admitting gives the row groups that may hold any of some values.
-func (all filters) admitting(values [][]byte) (groups []int) {
-	for g, f := range all {
-		if f == nil || slices.ContainsFunc(values, func(v []byte) bool { return f.CheckHash(f.Hasher().Sum64(v)) }) {
-			groups = append(groups, g)
+// admitting gives the first row of each page that may hold any of some values, which are in order.
+func (f keyFilter) admitting(t *row.Type, values [][]byte) (firsts []uint64) {
+	var passed [][]byte
+	for i, span := range f.spans {
+		if bloom := f.blooms[span.Group]; bloom == nil {
+			passed = values
+		} else if i == 0 || span.Group != f.spans[i-1].Group {
+			passed = slices.DeleteFunc(slices.Clone(values), func(v []byte) bool { return !bloom.CheckHash(bloom.Hasher().Sum64(v)) })
+		}
+		admitted := len(passed) > 0
+		if admitted && span.Lower != nil && span.Upper != nil && t.Kind != row.Decimal { // whose bounds are in another form
+			at, _ := slices.BinarySearchFunc(passed, span.Lower, t.Compare)
+			admitted = at < len(passed) && t.Compare(passed[at], span.Upper) <= 0
+		}
+		if admitted {
+			firsts = append(firsts, span.First)
 		}
 	}
-	return groups
+	return firsts
 }
