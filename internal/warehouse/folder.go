@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
 	"strings"
@@ -25,11 +26,16 @@ type Folder struct {
 
 // OpenFolder opens a folder, creating it if need be.
 func OpenFolder(dir string) (*Folder, error) {
-	dir, err := filepath.Abs(strings.TrimPrefix(dir, fileScheme))
+	f, err := newFolder(dir)
 	if err != nil {
 		return nil, err
 	}
-	return &Folder{dir: dir}, MakeDir(dir)
+	return f, MakeDir(f.dir)
+}
+
+func newFolder(dir string) (*Folder, error) {
+	dir, err := filepath.Abs(strings.TrimPrefix(dir, "file:"))
+	return &Folder{dir: dir}, err
 }
 
 // Root implements Store.
@@ -43,7 +49,7 @@ func (f *Folder) Resolve(location string) (string, error) {
 
 func (f *Folder) path(location string) (string, error) {
 	path := filepath.Clean(strings.TrimPrefix(location, "file:"))
-	if !strings.HasPrefix(path, f.dir+"/") {
+	if path == f.dir || !strings.HasPrefix(path, strings.TrimSuffix(f.dir, "/")+"/") {
 		return "", fault.Invalid.New("location %q is not inside the warehouse %s", location, f.Root())
 	}
 	return path, nil
@@ -96,8 +102,12 @@ func (f *Folder) Open(_ context.Context, location string) (File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return file, nil
+	return localFile{file}, nil
 }
+
+type localFile struct{ *os.File }
+
+func (localFile) Prefetch(int64, iter.Seq[Range]) error { return nil }
 
 // List implements Store.
 func (f *Folder) List(_ context.Context, location string) (files []Listed, _ error) {

@@ -4,6 +4,8 @@ package warehouse
 import (
 	"context"
 	"io"
+	"iter"
+	"runtime"
 )
 
 // A Store is a place for the lake's files.
@@ -12,9 +14,9 @@ type Store interface {
 	Root() string
 	// Resolve returns the canonical form of a location, or an error if it is not inside the store.
 	Resolve(location string) (string, error)
-	// Write creates a file that must not exist, and returns its size once it is durable.
+	// Write creates a file under a name that has never been used, and returns its size once it is durable.
 	Write(ctx context.Context, location string, fill func(io.Writer) error) (int64, error)
-	// Open opens a file for reading at any offset.
+	// Open opens a file for reading at any offset. If there is none, Open or the first read gives fs.ErrNotExist.
 	Open(ctx context.Context, location string) (File, error)
 	// List gives the files directly below a location, which need not exist.
 	List(ctx context.Context, location string) ([]Listed, error)
@@ -30,10 +32,26 @@ type Listed struct {
 	Size     int64
 }
 
-// A File is an open file of a Store.
+// A File is an open file of a Store. A read gives io.EOF only at the file's true end, and never for a failure.
 type File interface {
 	io.ReadSeekCloser
 	io.ReaderAt
+	// Prefetch says which ranges are about to be read. A distant store fetches the first limit bytes of them at once, in
+	// place of those of the last call.
+	Prefetch(limit int64, ranges iter.Seq[Range]) error
+}
+
+// A Range is some consecutive bytes of a file.
+type Range struct{ Offset, Length int64 }
+
+func (r Range) end() int64 { return r.Offset + r.Length }
+
+// Width is how many files under a location are worth reading or writing at once. A call to S3 is nearly all waiting.
+func Width(location string) int {
+	if IsS3(location) {
+		return max(64, 4*runtime.GOMAXPROCS(0))
+	}
+	return 4 * runtime.GOMAXPROCS(0)
 }
 
 // Put creates a file from bytes.

@@ -1,0 +1,157 @@
+package warehouse
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"github.com/aws/smithy-go"
+	"github.com/aws/smithy-go/middleware"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/frazildb/frazil/internal/fault"
+)
+
+// deleteBatch is the most keys that S3 deletes in one call.
+const deleteBatch = 1000
+
+// An s3Store is a Store under one prefix of a bucket.
+type s3Store struct {
+	*Connection
+	root Object
+}
+
+func (s *s3Store) Root() string { return s.root.String() }
+
+func (s *s3Store) Resolve(location string) (string, error) {
+	key, err := s.key(location)
+	return Object{s.root.Bucket, key}.String(), err
+}
+
+func (s *s3Store) key(location string) (string, error) {
+	o, err := ParseObject(location)
+	if err == nil && (o.Bucket != s.root.Bucket || !s.root.Holds(o.Key)) {
+		err = fault.Invalid.New("location %q is not inside the warehouse %s", location, s.Root())
+	}
+	return o.Key, err
+}
+
+// failure describes a failed call. It keeps only the text of the cause: a closed connection is an io.EOF, which a reader
+// would take for the end of the file.
+func (s *s3Store) failure(ctx context.Context, action, key string, cause error) error {
+	switch object := (Object{s.root.Bucket, key}); {
+	case cause == nil:
+		return nil
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case codeOf(cause) == "NoSuchKey":
+		return &fs.PathError{Op: action, Path: object.String(), Err: fs.ErrNotExist}
+	default:
+		return fault.Unavailable.New("%s %s: %s", action, object, cause.Error())
+	}
+}
+
+// codeOf gives the code with which the store answered, if it did.
+func codeOf(err error) string {
+	if answer, answered := errors.AsType[smithy.APIError](err); answered {
+		return answer.ErrorCode()
+	}
+	return ""
+}
+
+func (s *s3Store) List(ctx context.Context, location string) (files []Listed, _ error) {
+	key, err := s.key(location)
+	if err != nil {
+		return nil, err
+	}
+	err = s.list(ctx, key, new("/"), func(page []types.Object) error {
+		for _, o := range page {
+			if plainKey(*o.Key) { // and not, for one, the empty object by which some tools mark a folder
+				files = append(files, Listed{Object{s.root.Bucket, *o.Key}.String(), aws.ToInt64(o.Size)})
+			}
+		}
+		return nil
+	})
+	return files, err
+}
+
+// list visits each page of the objects below a key.
+func (s *s3Store) list(ctx context.Context, key string, delimiter *string, visit func([]types.Object) error) error {
+	input := &s3.ListObjectsV2Input{Bucket: &s.root.Bucket, Prefix: new(key + "/"), Delimiter: delimiter, EncodingType: types.EncodingTypeUrl}
+	for pages := s3.NewListObjectsV2Paginator(s.client, input); pages.HasMorePages(); {
+		page, err := pages.NextPage(ctx)
+		for i := 0; err == nil && page.EncodingType == types.EncodingTypeUrl && i < len(page.Contents); i++ {
+			*page.Contents[i].Key, err = url.QueryUnescape(*page.Contents[i].Key)
+		}
+		if err != nil {
+			return s.failure(ctx, "list", key, err)
+		}
+		if err := visit(page.Contents); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *s3Store) Remove(ctx context.Context, locations ...string) error {
+	objects := make([]types.Object, len(locations))
+	for i, location := range locations {
+		key, err := s.key(location)
+		if err != nil {
+			return err
+		}
+		objects[i].Key = &key
+	}
+	return s.remove(ctx, objects)
+}
+
+func (s *s3Store) RemoveAll(ctx context.Context, location string) error {
+	key, err := s.key(location)
+	if err == nil {
+		err = s.list(ctx, key, nil, func(page []types.Object) error { return s.remove(ctx, page) })
+	}
+	if err != nil {
+		return err
+	}
+	return s.Remove(ctx, location)
+}
+
+func (s *s3Store) remove(ctx context.Context, objects []types.Object) error {
+	for batch := range slices.Chunk(objects, deleteBatch) {
+		if err := s.removeBatch(ctx, batch); err != nil {
+			return s.failure(ctx, "delete", *batch[0].Key, err)
+		}
+	}
+	return nil
+}
+
+func (s *s3Store) removeBatch(ctx context.Context, batch []types.Object) error {
+	wanted := &types.Delete{Quiet: new(true)}
+	for _, o := range batch {
+		wanted.Objects = append(wanted.Objects, types.ObjectIdentifier{Key: o.Key})
+	}
+	result, err := s.client.DeleteObjects(ctx, &s3.DeleteObjectsInput{Bucket: &s.root.Bucket, Delete: wanted}, s3.WithAPIOptions(md5InPlaceOfCRC))
+	if err != nil {
+		return err
+	}
+	for _, e := range result.Errors { // each key can fail by itself, in an answer of 200
+		if code := aws.ToString(e.Code); code != "NoSuchKey" {
+			return &smithy.GenericAPIError{Code: code, Message: fmt.Sprintf("%s: %s", aws.ToString(e.Key), aws.ToString(e.Message))}
+		}
+	}
+	return nil
+}
+
+// md5InPlaceOfCRC gives a batch delete the checksum that it must have, in the one form that every store knows.
+func md5InPlaceOfCRC(stack *middleware.Stack) error {
+	if _, err := stack.Finalize.Remove("AWSChecksum:ComputeInputPayloadChecksum"); err != nil {
+		return err
+	}
+	return smithyhttp.AddContentChecksumMiddleware(stack)
+}
