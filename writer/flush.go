@@ -101,24 +101,22 @@ func (w *Writer) write(ctx context.Context, cut *pending) (_ *lake.Flush, err er
 		w.OnFailure(err)
 		return nil, err
 	}
-	written, files := make(map[uint32]position.File), w.Lake.Attempt()
+	ids, files := slices.Sorted(maps.Keys(cut.partitions)), w.Lake.Attempt()
 	defer func() {
 		if err != nil {
 			files.Abandon(ctx)
 		}
 	}()
-	for _, id := range slices.Sorted(maps.Keys(cut.partitions)) {
-		p := cut.partitions[id]
-		rows, numbers := p.survivors()
-		if len(rows) == 0 {
-			continue
+	written, numbers := make([]*lake.File, len(ids)), make([]position.Set, len(ids))
+	err = files.Each(len(ids), func(i int) (err error) {
+		var rows [][]byte
+		if rows, numbers[i] = cut.partitions[ids[i]].survivors(); len(rows) > 0 {
+			written[i], err = files.WriteData(ctx, cut.partitions[ids[i]].values, rows)
 		}
-		file, err := files.WriteData(ctx, p.values, rows)
-		if err != nil {
-			return nil, err
-		}
-		flush.Files = append(flush.Files, file)
-		written[id] = position.NewFile(file.Path, numbers)
+		return err
+	})
+	if err != nil {
+		return nil, err
 	}
 	if len(cut.progress) > 0 {
 		sequence, err := w.log.KeepProgress(ctx, cut.progress)
@@ -127,9 +125,12 @@ func (w *Writer) write(ctx context.Context, cut *pending) (_ *lake.Flush, err er
 		}
 		w.sideSequence = sequence
 	}
-	if w.Schema.Keyed() {
-		for id, file := range written {
-			w.maps.add(id, cut.partitions[id].values, file)
+	for i, file := range written {
+		if file == nil {
+			continue
+		}
+		if flush.Files = append(flush.Files, file); w.Schema.Keyed() {
+			w.maps.add(ids[i], file.Partition, position.NewFile(file.Path, numbers[i]))
 		}
 	}
 	return flush, nil

@@ -8,9 +8,9 @@
 //  3. Nothing else adds snapshots to a streaming table, so the head that the committer remembers is the head.
 //  4. Upkeep has snapshots of its own, committed between rounds, when no flush holds positions in the files it replaces.
 //
-// A round asks every bucket for a flush at once, writes the deletes, the manifests and their list, and commits. Rounds
-// start an interval apart while there are writes, or further if the process cannot afford that, and not at all while
-// there are none.
+// A round waits for the store three times: for every bucket's data files, for the deletes with the manifests and their
+// list, and for the catalog's metadata file. Upkeep's snapshots wait for the last two. Rounds start an interval apart
+// while there are writes, or further if the process cannot afford that, and not at all while there are none.
 package commit
 
 import (
@@ -18,7 +18,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"runtime"
 	"sync"
 	"time"
 
@@ -211,7 +210,7 @@ func (c *Committer) commitFlushes(ctx context.Context) (*catalog.Table, error) {
 
 func (c *Committer) commitSuccessor(ctx context.Context, next *successor, flushes []*lake.Flush) (*catalog.Table, error) {
 	table, files := c.Status().Table, c.Lake.Attempt()
-	err := c.head.write(ctx, files, table.Metadata, next)
+	err := files.Together(func(files *lake.Table) error { return c.head.write(ctx, files, table.Metadata, next) })
 	if err != nil {
 		err = fmt.Errorf("%w: %w", catalog.ErrUnwritten, err)
 	} else {
@@ -234,7 +233,7 @@ func (c *Committer) commitSuccessor(ctx context.Context, next *successor, flushe
 func (c *Committer) gather(ctx context.Context) (flushes []*lake.Flush, _ error) {
 	all := make([]*lake.Flush, len(c.Sources))
 	var group errgroup.Group
-	group.SetLimit(4 * runtime.GOMAXPROCS(0))
+	group.SetLimit(c.Lake.Width())
 	for i, source := range c.Sources {
 		group.Go(func() (err error) {
 			all[i], err = source.Flush(ctx)

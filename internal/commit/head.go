@@ -54,18 +54,11 @@ func newHead(ctx context.Context, files *lake.Table, metadata icetable.Metadata,
 		partitions: make(map[string][]*dataFile), unplanned: make(map[string]bool), unfolded: make(map[string]bool),
 	}
 	h.setManifests(manifests, manifests)
-	for _, file := range manifests.Deletes() {
-		deleted, err := files.ReadDeletes(ctx, []*lake.File{file})
-		if err != nil {
-			return nil, err
+	return h, files.VisitDeletes(ctx, manifests.Deletes(), func(from *lake.File, data string, positions *lake.Positions) {
+		if d := h.data[data]; d != nil {
+			h.addCover(d, cover{from, positions, positions.Cardinality()})
 		}
-		for path, positions := range deleted {
-			if d := h.data[path]; d != nil {
-				h.addCover(d, cover{file, positions, positions.Cardinality()})
-			}
-		}
-	}
-	return h, nil
+	})
 }
 
 // setManifests takes up a snapshot's manifests, and the data files that the fresh ones among them bring.

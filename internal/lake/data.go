@@ -42,13 +42,17 @@ func NewParquetWriter(w io.Writer, schema *arrow.Schema, more ...parquet.WriterP
 }
 
 // WriteData writes rows of one partition, in order, as a durable data file.
-func (t *Table) WriteData(ctx context.Context, partition string, rows [][]byte) (*File, error) {
-	return t.writeData(ctx, t.schema.Type, partition, 0, func(add func([]byte) error) (err error) {
-		for i := 0; i < len(rows) && err == nil; i++ {
-			err = add(rows[i])
-		}
+func (t *Table) WriteData(ctx context.Context, partition string, rows [][]byte) (f *File, _ error) {
+	err := t.writing.Do(ctx, func() (err error) {
+		f, err = t.writeData(ctx, t.schema.Type, partition, 0, func(add func([]byte) error) (err error) {
+			for i := 0; i < len(rows) && err == nil; i++ {
+				err = add(rows[i])
+			}
+			return err
+		})
 		return err
 	})
+	return f, err
 }
 
 // writeData writes the rows that fill adds, of which there must be some. Given their number, it adds bloom filters.

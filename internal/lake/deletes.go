@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -15,9 +16,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
-	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 	"github.com/apache/iceberg-go"
-	"github.com/apache/iceberg-go/table/dv"
 
 	"github.com/frazildb/frazil/internal/row"
 )
@@ -46,15 +45,12 @@ func (t *Table) WritePositionDeletes(ctx context.Context, deletions []Deletion) 
 			indexes, positions = append(indexes, int32(i)), append(positions, int64(pos))
 		}
 	}
-	path := t.newPath("data", "-deletes.parquet")
-	var footer *metadata.FileMetaData
-	size, err := t.Store.Write(ctx, path, func(w io.Writer) (err error) {
-		footer, err = writePositions(w, paths.NewArray(), indexes, positions)
-		return err
-	})
+	var content bytes.Buffer
+	footer, err := writePositions(&content, paths.NewArray(), indexes, positions)
 	if err != nil {
-		return nil, fmt.Errorf("write a delete file: %w", err)
+		return nil, fmt.Errorf("encode a delete file: %w", err)
 	}
+	path, size := t.newPath("data", "-deletes.parquet"), int64(content.Len())
 	first, last := deletions[0].Data, deletions[len(deletions)-1].Data
 	f := &File{Kind: PositionDeletes, Path: path, Partition: first.Partition, Rows: int64(len(positions)), Size: size}
 	if err := f.describeChunks(footer); err != nil {
@@ -66,7 +62,7 @@ func (t *Table) WritePositionDeletes(ctx context.Context, deletions []Deletion) 
 	long := func(n int64) []byte { return binary.LittleEndian.AppendUint64(nil, uint64(n)) }
 	f.Columns[0] = Column{filePathID, f.Columns[0].Size, f.Rows, 0, -1, []byte(first.Path), []byte(last.Path)}
 	f.Columns[1] = Column{posID, f.Columns[1].Size, f.Rows, 0, -1, long(slices.Min(positions)), long(slices.Max(positions))}
-	return f, nil
+	return f, t.store(ctx, "a delete file", path, content.Bytes())
 }
 
 func writePositions(w io.Writer, paths arrow.Array, indexes []int32, positions []int64) (*metadata.FileMetaData, error) {
@@ -98,41 +94,4 @@ func writePositions(w io.Writer, paths arrow.Array, indexes []int32, positions [
 func numbers[T int32 | int64](t arrow.DataType, values []T) arrow.Array {
 	buffers := []*memory.Buffer{nil, memory.NewBufferBytes(arrow.GetBytes(values))}
 	return array.MakeFromData(array.NewData(t, len(values), buffers, nil, 0, 0))
-}
-
-// ReadDeletes gives the deleted positions that delete files of either kind hold, by data file path.
-func (t *Table) ReadDeletes(ctx context.Context, files []*File) (map[string]*Positions, error) {
-	deleted := make(map[string]*Positions)
-	for _, f := range files {
-		var err error
-		if f.Kind == Vector {
-			deleted[f.Target], err = t.readVector(ctx, f)
-		} else {
-			err = t.readPositions(ctx, f, deleted)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return deleted, nil
-}
-
-func (t *Table) readPositions(ctx context.Context, entry *File, deleted map[string]*Positions) error {
-	var properties pqarrow.ArrowReadProperties
-	properties.SetReadDict(0, true)
-	return t.readParquet(ctx, entry, properties, nil, nil, func(_ uint64, batch arrow.RecordBatch) error {
-		paths, positions := batch.Column(0).(*array.Dictionary), batch.Column(1).(*array.Int64)
-		var current *Positions
-		for i, pos := range positions.Values() {
-			if i == 0 || paths.GetValueIndex(i) != paths.GetValueIndex(i-1) {
-				path := paths.Dictionary().(*array.String).Value(paths.GetValueIndex(i))
-				if current = deleted[path]; current == nil {
-					current = dv.NewRoaringPositionBitmap()
-					deleted[strings.Clone(path)] = current
-				}
-			}
-			current.Set(uint64(pos))
-		}
-		return nil
-	})
 }

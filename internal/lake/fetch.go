@@ -3,9 +3,7 @@ package lake
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"io"
+	"iter"
 	"slices"
 	"strings"
 
@@ -13,10 +11,14 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/frazildb/frazil/internal/pages"
+	"github.com/frazildb/frazil/internal/warehouse"
 )
 
 // fetchStep is how many pages' worth of rows one goroutine reads, before it lets other requests have a turn.
 const fetchStep = 32
+
+// FetchBytes is the most that one such goroutine fetches ahead from S3.
+const FetchBytes = 4 << 20
 
 // A Place is where a row lies, and the caller's number for it.
 type Place struct {
@@ -54,26 +56,42 @@ func (t *Table) fetch(ctx context.Context, places []Place, visit func(Place, []b
 	if err != nil {
 		return err
 	}
-	f, err := t.Store.Open(ctx, path)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
 	reader := t.readers.Get().(*pages.Reader)
 	defer t.readers.Put(reader)
-	reader.Use(f, index)
-	for _, place := range places {
-		image, err := reader.Row(place.Pos)
-		if _, unread := errors.AsType[*pages.ReadError](err); unread && !errors.Is(err, io.EOF) {
-			return fmt.Errorf("read %s: %w", path, err)
-		} else if err != nil {
-			return damaged(path, err)
-		}
-		if err := visit(place, image); err != nil {
+	defer reader.Use(nil, nil) // or the pool would keep the file's prefetched pages
+	return t.withSource(ctx, path, func(s *source) error {
+		if err := s.Prefetch(FetchBytes, pagesOf(index, places)); err != nil {
 			return err
 		}
+		reader.Use(s, index)
+		for _, place := range places {
+			image, err := reader.Row(place.Pos)
+			if err != nil {
+				return damaged(path, err)
+			}
+			if err := visit(place, image); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// pagesOf yields the pages that hold some rows, which are in rising order.
+func pagesOf(index *pages.Index, places []Place) iter.Seq[warehouse.Range] {
+	return func(yield func(warehouse.Range) bool) {
+		last := make([]warehouse.Range, index.Columns())
+		for _, place := range places {
+			for c := range last {
+				offset, length := index.Page(c, place.Pos)
+				if page := (warehouse.Range{Offset: offset, Length: length}); page != last[c] {
+					if last[c] = page; !yield(page) {
+						return
+					}
+				}
+			}
+		}
 	}
-	return nil
 }
 
 // fromFooter gives something that read finds through a file's footer, from the cache if it can.

@@ -7,11 +7,13 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/apache/iceberg-go"
 	icetable "github.com/apache/iceberg-go/table"
 	"github.com/apache/iceberg-go/table/dv"
 	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/frazildb/frazil/internal/budget"
 	"github.com/frazildb/frazil/internal/pages"
@@ -41,13 +43,16 @@ type Table struct {
 
 	readers *sync.Pool    // of *pages.Reader
 	cost    *atomic.Int64 // see TakeCost
+	writing budget.Slots  // for the data files of all buckets' flushes
 	attempt *attempt
+	storing *errgroup.Group // see Together
 }
 
 // NewTable prepares to read and write files under a table's present schema and spec. location is in the store's own form.
 func NewTable(shared Shared, location string, metadata icetable.Metadata, schema *row.Schema) (*Table, error) {
 	t, spec := &Table{Shared: shared, location: location, version: metadata.Version(), schema: schema}, metadata.PartitionSpec()
 	t.readers, t.cost = &sync.Pool{New: func() any { return pages.NewReader(schema.Type) }}, new(atomic.Int64)
+	t.writing = budget.NewSlots(warehouse.Width(location))
 	for i, f := range spec.Fields() {
 		if schema.Keyed() && f.SourceID() == schema.Fields[schema.BucketKey].ID && f.Transform.Equals(iceberg.BucketTransform{NumBuckets: schema.Buckets}) {
 			t.bucketField = i
@@ -80,9 +85,9 @@ func (t *Table) newPath(folder, suffix string) string {
 }
 
 // put writes a manifest, a list or deletion vectors, whose bytes a rarer commit would save.
-func (t *Table) put(ctx context.Context, path string, content []byte) error {
+func (t *Table) put(ctx context.Context, what, path string, content []byte) error {
 	t.cost.Add(int64(len(content)))
-	return warehouse.Put(ctx, t.Store, path, content)
+	return t.store(ctx, what, path, content)
 }
 
 // TakeCost gives what the files written since the last call have cost, in the terms of budget.Pacer.
@@ -102,7 +107,9 @@ func (t *Table) Attempt() *Table {
 
 // Abandon deletes the files of an Attempt that no commit can have named, so that retries do not fill the disk.
 func (t *Table) Abandon(ctx context.Context) {
-	_ = t.Store.Remove(context.WithoutCancel(ctx), t.attempt.paths...) // what stays is swept after the next start
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	defer cancel()
+	_ = t.Store.Remove(ctx, t.attempt.paths...) // what stays is swept after the next start
 }
 
 // BucketOf tells which bucket of a keyed table a file belongs to.

@@ -127,5 +127,5 @@ func (t *Table) writeList(ctx context.Context, s *icetable.Snapshot, manifests M
 		return err
 	}
 	s.ManifestList = t.newPath("metadata", "-list.avro")
-	return t.put(ctx, s.ManifestList, content)
+	return t.put(ctx, "a manifest list", s.ManifestList, content)
 }

@@ -3,7 +3,6 @@ package lake
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"strconv"
 
 	"github.com/apache/iceberg-go"
@@ -31,13 +30,13 @@ func (t *Table) WriteManifests(ctx context.Context, snapshot *icetable.Snapshot,
 	for _, draft := range drafts {
 		m, err := t.writeManifest(ctx, snapshot, draft)
 		if err != nil {
-			return nil, fmt.Errorf("write a manifest: %w", err)
+			return nil, err
 		}
 		all = append(all, m)
 	}
 	all = append(all, kept...)
 	if err := t.writeList(ctx, snapshot, all); err != nil {
-		return nil, fmt.Errorf("write a manifest list: %w", err)
+		return nil, err
 	}
 	return all, nil
 }
@@ -78,7 +77,7 @@ func (t *Table) writeManifest(ctx context.Context, s *icetable.Snapshot, d Draft
 	}
 	m.Size = int64(len(content))
 	m.listed = t.listed(l)
-	return m, t.put(ctx, m.Path, content)
+	return m, t.put(ctx, "a manifest", m.Path, content)
 }
 
 // describeSchemas prepares what every manifest's header repeats.

@@ -16,31 +16,59 @@ import (
 
 // ReadManifests reads a snapshot's manifests, with iceberg-go's reader. A nil snapshot has none.
 func (t *Table) ReadManifests(ctx context.Context, snapshot *icetable.Snapshot) (Manifests, error) {
-	return t.ReadNewManifests(ctx, snapshot, func(string) bool { return false })
-}
-
-// ReadNewManifests is ReadManifests, except that a manifest that is known has only its path.
-func (t *Table) ReadNewManifests(ctx context.Context, snapshot *icetable.Snapshot, known func(path string) bool) (Manifests, error) {
 	if snapshot == nil {
 		return nil, nil
 	}
-	list, err := warehouse.Get(ctx, t.Store, snapshot.ManifestList)
+	all, err := t.ReadLists(ctx, []string{snapshot.ManifestList}, func(string) bool { return false })
 	if err != nil {
 		return nil, err
 	}
-	files, err := iceberg.ReadManifestList(bytes.NewReader(list))
+	return all[0], nil
+}
+
+// ReadLists reads the manifests of several manifest lists, each once. One that is known has only its path.
+func (t *Table) ReadLists(ctx context.Context, paths []string, known func(path string) bool) ([]Manifests, error) {
+	lists := make([][]iceberg.ManifestFile, len(paths))
+	err := t.Each(len(paths), func(i int) (err error) {
+		lists[i], err = t.readList(ctx, paths[i])
+		return err
+	})
 	if err != nil {
-		return nil, damaged(snapshot.ManifestList, err)
+		return nil, err
 	}
-	manifests := make(Manifests, len(files))
-	for i, file := range files {
-		if known(file.FilePath()) {
-			manifests[i] = &Manifest{Path: file.FilePath()}
-		} else if manifests[i], err = t.readManifest(ctx, file); err != nil {
-			return nil, err
+	all, byPath := make([]Manifests, len(lists)), make(map[string]*Manifest)
+	var unread []iceberg.ManifestFile
+	for i, list := range lists {
+		for _, file := range list {
+			path := file.FilePath()
+			if byPath[path] == nil {
+				if byPath[path] = (&Manifest{Path: path}); !known(path) {
+					unread = append(unread, file)
+				}
+			}
+			all[i] = append(all[i], byPath[path])
 		}
 	}
-	return manifests, nil
+	return all, t.Each(len(unread), func(i int) error {
+		m, err := t.readManifest(ctx, unread[i])
+		if err == nil {
+			*byPath[m.Path] = *m
+		}
+		return err
+	})
+}
+
+func (t *Table) readList(ctx context.Context, path string) (_ []iceberg.ManifestFile, err error) {
+	defer blameFile(path, &err)
+	content, err := warehouse.Get(ctx, t.Store, path)
+	if err != nil {
+		return nil, err
+	}
+	files, err := iceberg.ReadManifestList(bytes.NewReader(content))
+	if err != nil {
+		return nil, damaged(path, err)
+	}
+	return files, nil
 }
 
 func (t *Table) readManifest(ctx context.Context, file iceberg.ManifestFile) (_ *Manifest, err error) {

@@ -33,8 +33,11 @@ type Rewrite struct {
 // Rewrite writes a rewrite's output. In format version 3 each row keeps its id and the sequence number of its last update.
 func (t *Table) Rewrite(ctx context.Context, r *Rewrite) (err error) {
 	var count int64
+	var live []Input
 	for _, in := range r.Inputs {
-		count += in.Rows - in.Dropped.Cardinality()
+		if left := in.Rows - in.Dropped.Cardinality(); left > 0 {
+			count, live = count+left, append(live, in)
+		}
 	}
 	if count == 0 {
 		return nil
@@ -47,16 +50,13 @@ func (t *Table) Rewrite(ctx context.Context, r *Rewrite) (err error) {
 		}
 	}
 	fill := func(add func([]byte) error) error {
-		for _, in := range r.Inputs {
+		return t.inTurn(ctx, live, func(in Input, opened *source) error {
 			visit := func(_ uint64, image []byte) error { return add(image) }
 			if t.version >= 3 {
 				visit = withLineage(typ, in.Entry, add)
 			}
-			if err := t.readRows(ctx, in.File, scan{typ: typ, deleted: in.Dropped}, visit); err != nil {
-				return err
-			}
-		}
-		return nil
+			return t.readRows(ctx, in.File, scan{typ: typ, deleted: in.Dropped, opened: opened}, visit)
+		})
 	}
 	if r.Sort.IsUnsorted() {
 		r.Output, err = t.writeData(ctx, typ, r.Inputs[0].Partition, count, fill)

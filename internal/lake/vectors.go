@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strconv"
 
@@ -57,25 +56,5 @@ func (t *Table) WriteVectors(ctx context.Context, deletions []Deletion) ([]*File
 	for _, f := range files {
 		f.Size = int64(len(content))
 	}
-	if err := t.put(ctx, path, content); err != nil {
-		return nil, fmt.Errorf("write deletion vectors: %w", err)
-	}
-	return files, nil
-}
-
-func (t *Table) readVector(ctx context.Context, vector *File) (*Positions, error) {
-	f, err := t.Store.Open(ctx, vector.Path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	blob := make([]byte, vector.Length)
-	if _, err := f.ReadAt(blob, vector.Offset); err != nil {
-		return nil, fmt.Errorf("read %s: %w", vector.Path, err)
-	}
-	positions, err := dv.DeserializeDV(blob, vector.Rows)
-	if err != nil {
-		return nil, damaged(vector.Path, err)
-	}
-	return positions, nil
+	return files, t.put(ctx, "deletion vectors", path, content)
 }

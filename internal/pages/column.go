@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"slices"
-	"sort"
 
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
@@ -47,10 +46,10 @@ func newColumn(t *row.Type, maxRepeated, maxDefined int) *column {
 
 // load reads the page that holds a row. stored is room for its compressed bytes.
 func (c *column) load(source io.ReaderAt, pages []page, rows, pos uint64, stored *[]byte) error {
-	i := sort.Search(len(pages), func(i int) bool { return pages[i].first > pos }) - 1
+	i := holding(pages, pos)
 	*stored = slices.Grow((*stored)[:0], int(pages[i].size))[:pages[i].size]
 	if _, err := source.ReadAt(*stored, pages[i].offset); err != nil {
-		return &ReadError{err}
+		return err
 	}
 	compressed, count := parseHeader(*stored)
 	codec, err := compress.GetCodec(compress.Codecs.Zstd)

@@ -7,6 +7,7 @@ package pages
 import (
 	"errors"
 	"slices"
+	"sort"
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/parquet"
@@ -56,6 +57,19 @@ func ReadIndex(source *file.Reader) (*Index, error) {
 		index.rows += uint64(group.NumRows())
 	}
 	return index, nil
+}
+
+// Columns counts the file's leaf columns.
+func (x *Index) Columns() int { return len(x.columns) }
+
+// Page says where the page of a leaf column that holds a row lies in the file.
+func (x *Index) Page(column int, pos uint64) (offset, length int64) {
+	p := x.columns[column][holding(x.columns[column], pos)]
+	return p.offset, int64(p.size)
+}
+
+func holding(pages []page, pos uint64) int {
+	return sort.Search(len(pages), func(i int) bool { return pages[i].first > pos }) - 1
 }
 
 // Size is the memory that the index holds.

@@ -7,12 +7,6 @@ import (
 	"github.com/frazildb/frazil/internal/row"
 )
 
-// A ReadError is a failure of the store, where any other error means that the file is damaged.
-type ReadError struct{ Cause error }
-
-func (e *ReadError) Error() string { return e.Cause.Error() }
-func (e *ReadError) Unwrap() error { return e.Cause }
-
 // A Reader reads rows of one type. It keeps a page of each column, so rows in rising order share the work.
 type Reader struct {
 	root   *node

@@ -13,6 +13,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/frazildb/frazil/catalog"
 	"github.com/frazildb/frazil/internal/lake"
 	"github.com/frazildb/frazil/internal/warehouse"
@@ -22,6 +24,8 @@ const (
 	batch      = 1000
 	maxHints   = 1000
 	retryAfter = time.Minute
+	// The manifests of listsAtOnce snapshots are in memory together, and each may be a tag that shares none.
+	listsAtOnce = 16
 	// restTime is the least pause between passes, so that a busy table's files go in batches.
 	restTime = 100 * time.Millisecond
 )
@@ -74,11 +78,17 @@ func New(ctx context.Context, config Config, table *catalog.Table, manifests lak
 
 // List gives the files at a table's location that a sweeper would consider.
 func List(ctx context.Context, store warehouse.Store, location string) ([]warehouse.Listed, error) {
-	data, err := store.List(ctx, location+"/data")
-	if err != nil {
-		return nil, err
-	}
-	metadata, err := store.List(ctx, location+"/metadata")
+	var data, metadata []warehouse.Listed
+	var listing errgroup.Group
+	listing.Go(func() (err error) {
+		data, err = store.List(ctx, location+"/data")
+		return err
+	})
+	listing.Go(func() (err error) {
+		metadata, err = store.List(ctx, location+"/metadata")
+		return err
+	})
+	err := listing.Wait()
 	return append(data, metadata...), err
 }
 
@@ -181,21 +191,26 @@ func (s *Sweeper) pass(ctx context.Context) error {
 // observe holds what a state of the table names, and then lets go of what it no longer does.
 func (s *Sweeper) observe(ctx context.Context, h hint) error {
 	metadata, named := h.table.Metadata, make(map[string]bool, len(s.roots))
+	var unread []string
 	for _, snapshot := range slices.Backward(metadata.Snapshots()) {
 		list := snapshot.ManifestList
-		if named[list] = true; s.roots[list] {
-			continue
+		switch {
+		case named[list], s.roots[list]:
+		case h.manifests != nil && snapshot.SnapshotID == metadata.CurrentSnapshot().SnapshotID:
+			s.holdList(list, h.manifests)
+		default:
+			unread = append(unread, list)
 		}
-		manifests := h.manifests
-		if manifests == nil || snapshot.SnapshotID != metadata.CurrentSnapshot().SnapshotID {
-			var err error
-			manifests, err = s.Lake.ReadNewManifests(ctx, &snapshot, func(path string) bool { return s.ledger.held[path] != nil })
-			if err != nil {
-				return err
-			}
+		named[list] = true
+	}
+	for lists := range slices.Chunk(unread, listsAtOnce) {
+		all, err := s.Lake.ReadLists(ctx, lists, func(path string) bool { return s.ledger.held[path] != nil })
+		if err != nil {
+			return err
 		}
-		s.ledger.holdList(list, manifests)
-		s.roots[list] = true
+		for i, list := range lists {
+			s.holdList(list, all[i])
+		}
 	}
 	for path, size := range otherFiles(h.table) {
 		if path, err := s.Lake.Store.Resolve(path); err == nil {
@@ -215,6 +230,11 @@ func (s *Sweeper) observe(ctx context.Context, h hint) error {
 	}
 	s.version = h.table.Version
 	return nil
+}
+
+func (s *Sweeper) holdList(list string, manifests lake.Manifests) {
+	s.ledger.holdList(list, manifests)
+	s.roots[list] = true
 }
 
 // otherFiles gives what the metadata names beside snapshots. Earlier metadata files are taken to be as large as this one.
