@@ -1,0 +1,124 @@
+package access
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+	"unicode/utf16"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sync/singleflight"
+
+	"github.com/frazildb/frazil/internal/fault"
+	"github.com/frazildb/frazil/internal/warehouse"
+)
+
+const (
+	lifetime = time.Hour // the longest that AWS gives to a caller that is a role itself
+	// Credentials are handed out while they have leastLeft to live. Java asks for new ones when it has five minutes.
+	leastLeft     = 15 * time.Minute
+	cachedScopes  = 4096
+	assumeTimeout = 30 * time.Second
+)
+
+// A vendor gets credentials from STS, and keeps those that were used last.
+type vendor struct {
+	sts      *sts.Client
+	role     string
+	cache    *lru.Cache[string, aws.Credentials]
+	assuming singleflight.Group
+}
+
+func newVendor(config aws.Config, role, endpoint string) *vendor {
+	cache, _ := lru.New[string, aws.Credentials](cachedScopes) // only a size below 1 fails
+	return &vendor{role: role, cache: cache, sts: sts.NewFromConfig(config, func(o *sts.Options) {
+		if endpoint != "" {
+			o.BaseEndpoint = &endpoint
+		}
+	})}
+}
+
+// keys gives credentials with a right on a table.
+func (v *vendor) keys(ctx context.Context, table warehouse.Object, right Right) (aws.Credentials, error) {
+	if !literal(table) {
+		return aws.Credentials{}, fault.Invalid.New("no policy can be limited to %s, because *, ? and $ are wildcards and variables there: give the table another location", table)
+	}
+	name := fmt.Sprint(right, " ", table)
+	keys, err, _ := v.assuming.Do(name, func() (any, error) {
+		if keys, cached := v.cache.Get(name); cached && time.Until(keys.Expires) > leastLeft {
+			return keys, nil
+		}
+		// Others may be waiting for the same, so this caller's end must not end it.
+		keys, err := v.assume(context.WithoutCancel(ctx), table, right)
+		if err == nil {
+			v.cache.Add(name, keys)
+		}
+		return keys, err
+	})
+	return keys.(aws.Credentials), err
+}
+
+// literal reports whether a policy takes a table's prefix to mean only itself. AWS has escapes for these characters, but a
+// store that lacks them would read the escapes as wildcards.
+func literal(table warehouse.Object) bool { return !strings.ContainsAny(table.Key, "*?$") }
+
+func (v *vendor) assume(ctx context.Context, table warehouse.Object, right Right) (aws.Credentials, error) {
+	ctx, cancel := context.WithTimeout(ctx, assumeTimeout)
+	defer cancel()
+	assumed, err := v.sts.AssumeRole(ctx, &sts.AssumeRoleInput{
+		RoleArn: &v.role, RoleSessionName: new("frazil"), DurationSeconds: new(int32(lifetime / time.Second)), Policy: new(v.policy(table, right)),
+	})
+	if err != nil {
+		return aws.Credentials{}, fault.Unavailable.New("assume the role %s: %s", v.role, err.Error())
+	}
+	c := assumed.Credentials
+	if c == nil || aws.ToString(c.AccessKeyId) == "" || aws.ToString(c.SecretAccessKey) == "" || aws.ToString(c.SessionToken) == "" || c.Expiration == nil {
+		return aws.Credentials{}, fault.Unavailable.New("assume the role %s: STS answered without temporary credentials", v.role)
+	}
+	return aws.Credentials{AccessKeyID: *c.AccessKeyId, SecretAccessKey: *c.SecretAccessKey, SessionToken: *c.SessionToken, CanExpire: true, Expires: *c.Expiration}, nil
+}
+
+type statement struct {
+	Effect    string
+	Action    []string
+	Resource  []string
+	Condition map[string]map[string][]string `json:",omitempty"`
+}
+
+// policy gives the session policy. The credentials can do only what both it and the role allow.
+func (v *vendor) policy(table warehouse.Object, right Right) string {
+	partition := "aws"
+	if role, err := arn.Parse(v.role); err == nil && strings.HasPrefix(role.Partition, "aws-") {
+		partition = role.Partition
+	}
+	bucket, below, actions := "arn:"+partition+":s3:::"+table.Bucket, table.Prefix()+"*", []string{"s3:GetObject"}
+	if right == Write {
+		actions = append(actions, "s3:PutObject", "s3:DeleteObject", "s3:AbortMultipartUpload", "s3:ListMultipartUploadParts")
+	}
+	policy, _ := json.Marshal(struct { // strings always marshal
+		Version   string
+		Statement []statement
+	}{"2012-10-17", []statement{
+		{Effect: "Allow", Action: actions, Resource: []string{bucket + "/" + below}},
+		{"Allow", []string{"s3:ListBucket"}, []string{bucket}, map[string]map[string][]string{"StringLike": {"s3:prefix": {below}}}},
+	}})
+	return asciiJSON(string(policy))
+}
+
+// asciiJSON escapes what STS would refuse in a policy.
+func asciiJSON(text string) string {
+	var escaped strings.Builder
+	for _, unit := range utf16.Encode([]rune(text)) {
+		if unit < 0x80 {
+			escaped.WriteByte(byte(unit))
+		} else {
+			fmt.Fprintf(&escaped, `\u%04x`, unit)
+		}
+	}
+	return escaped.String()
+}
