@@ -22,7 +22,7 @@ const minMemory = 16 << 20
 func serverFlags(cmd *cobra.Command, c *server.Config) {
 	flags := cmd.Flags()
 	flags.StringVar(&c.Data, "data", c.Data, "folder of the catalog, the log and the hot tier")
-	flags.StringVar(&c.Warehouse, "warehouse", "", "folder of the tables' files (default DATA/warehouse)")
+	storageFlags(flags, c)
 	flags.StringVar(&c.Listen, "listen", c.Listen, "address for HTTP")
 	flags.StringVar(&c.NATSListen, "nats-listen", c.NATSListen, "address for NATS clients, which can only read")
 	flags.Var((*size)(&c.Memory.Total), "memory", "memory for the whole process")

@@ -78,13 +78,13 @@ func TestModel(t *testing.T) {
 	}
 }
 
-func newModel(t *testing.T, version int, seed uint64) *model {
+func newModel(t *testing.T, version int, seed uint64, configure ...func(*server.Config)) *model {
 	m := &model{
 		t: t, random: rand.New(rand.NewPCG(seed, uint64(version))),
 		rows: map[string]string{}, keys: map[string][]any{}, history: map[string][]string{},
 		index: func() {},
 	}
-	m.server = testkit.Start(t, func(c *server.Config) {
+	m.server = testkit.Start(t, append(configure, func(c *server.Config) {
 		if seed%4 != 0 {
 			// Rows move to Pebble all the time, in a rebuild too. It keeps all of them, some, or none.
 			c.Memory.Generations, c.Memory.Rewrites, c.Memory.Footers = 16<<10, 16<<10, 4<<10
@@ -93,7 +93,7 @@ func newModel(t *testing.T, version int, seed uint64) *model {
 		if seed%2 == 1 {
 			c.LogDisk = 40 << 10
 		}
-	})
+	})...)
 	m.table = m.server.Create(fmt.Sprintf(`{"name": "model.rows", "format_version": %d, "buckets": %d,
 		"columns": [{"name": "id", "type": "long"}, {"name": "tag", "type": "string"}, {"name": "zone", "type": "int"}, {"name": "text", "type": "string"}],
 		"primary_key": ["id", "tag"], "partition_by": ["zone"], "sort_by": %s,

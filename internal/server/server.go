@@ -2,7 +2,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,13 +12,13 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
 
 	"github.com/frazildb/frazil/catalog"
 	"github.com/frazildb/frazil/hottier"
+	"github.com/frazildb/frazil/internal/access"
 	"github.com/frazildb/frazil/internal/broker"
 	"github.com/frazildb/frazil/internal/budget"
 	"github.com/frazildb/frazil/internal/definition"
@@ -37,6 +36,7 @@ const drainTimeout = 10 * time.Second
 type Config struct {
 	Data       string
 	Warehouse  string // empty for the folder "warehouse" in Data
+	Storage    Storage
 	Listen     string
 	NATSListen string
 	Memory     budget.Shares
@@ -77,6 +77,7 @@ func Private(data string) Config {
 type Server struct {
 	URL, NATSURL string
 	Tables       *table.Registry
+	Access       *access.Service
 
 	closers []func() error // in the order of starting
 	failed  chan error
@@ -137,12 +138,9 @@ func (s *Server) openParts(ctx context.Context, config Config) (p table.Parts, e
 		Writes: budget.NewPool(memory.Writes), Pacer: budget.NewPacer(memory.CommitFiles), Indexing: config.Indexing, Rewriting: budget.NewSlots(cores / 2),
 		LogDisk: config.LogDisk, Limits: config.Limits, Logger: config.Logger,
 	}
-	p.Lake = lake.Shared{RewriteMemory: memory.Rewrites / int64(cap(p.Rewriting)), Footers: lake.NewFooters(memory.Footers), Reading: budget.NewSlots(4 * cores)}
-	if scheme, _, isURL := strings.Cut(config.Warehouse, "://"); isURL && scheme != "file" {
-		return p, fmt.Errorf("--warehouse must be a folder, and %s is not", config.Warehouse)
-	}
-	if p.Lake.Store, err = warehouse.OpenFolder(cmp.Or(config.Warehouse, filepath.Join(config.Data, "warehouse"))); err != nil {
-		return p, fmt.Errorf("open the warehouse: %w", err)
+	p.Lake = lake.Shared{RewriteMemory: memory.Rewrites / int64(cap(p.Rewriting)), Footers: lake.NewFooters(memory.Footers)}
+	if err := s.openStorage(ctx, config, &p.Lake); err != nil {
+		return p, err
 	}
 	catalogFile, logs := filepath.Join(config.Data, "catalog.db"), filepath.Join(config.Data, "log")
 	if exists(logs) && !exists(catalogFile) {

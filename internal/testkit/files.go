@@ -1,18 +1,14 @@
 package testkit
 
 import (
-	"context"
 	"encoding/json"
 	"maps"
 	"net/http"
 	"net/url"
-	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
-	iceio "github.com/apache/iceberg-go/io"
 	icetable "github.com/apache/iceberg-go/table"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -34,8 +30,8 @@ func Swept(t testing.TB, server, table string) {
 		Do(t, http.MethodGet, server+IcebergPath(t, table), "").Decode(t, &loaded)
 		metadata, err := icetable.ParseMetadataBytes(loaded.Metadata)
 		require.NoError(c, err)
-		lake = icetable.New([]string{table}, metadata, loaded.Location, func(context.Context) (iceio.IO, error) { return iceio.LocalFS{}, nil }, nil)
-		found, err := filepath.Glob(strings.TrimPrefix(metadata.Location(), "file://") + "/*/*")
+		lake = icetable.New([]string{table}, metadata, loaded.Location, openFiles, nil)
+		found, err := stored(t.Context(), metadata.Location())
 		require.NoError(c, err)
 		require.Equal(c, named(c, lake), found)
 	}, time.Minute, 100*time.Millisecond)
@@ -46,28 +42,25 @@ func Swept(t testing.TB, server, table string) {
 	}
 }
 
-func named(t require.TestingT, lake *icetable.Table) (paths []string) {
+func named(t require.TestingT, lake *icetable.Table) []string {
 	locations := map[string]bool{lake.MetadataLocation(): true}
 	for previous := range lake.Metadata().PreviousFiles() {
 		locations[previous.MetadataFile] = true
 	}
 	for _, snapshot := range lake.Metadata().Snapshots() {
 		locations[snapshot.ManifestList] = true
-		manifests, err := snapshot.Manifests(iceio.LocalFS{})
+		manifests, err := snapshot.Manifests(files{})
 		require.NoError(t, err)
 		for _, m := range manifests {
 			if locations[m.FilePath()] {
 				continue
 			}
 			locations[m.FilePath()] = true
-			for entry, err := range m.Entries(iceio.LocalFS{}, true) {
+			for entry, err := range m.Entries(files{}, true) {
 				require.NoError(t, err)
 				locations[entry.DataFile().FilePath()] = true
 			}
 		}
 	}
-	for _, location := range slices.Sorted(maps.Keys(locations)) {
-		paths = append(paths, strings.TrimPrefix(location, "file://"))
-	}
-	return paths
+	return slices.Sorted(maps.Keys(locations))
 }

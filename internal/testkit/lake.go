@@ -3,7 +3,6 @@ package testkit
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"net/http"
 	"net/url"
@@ -11,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
-	iceio "github.com/apache/iceberg-go/io"
 	icetable "github.com/apache/iceberg-go/table"
 	"github.com/stretchr/testify/require"
 
@@ -34,8 +32,7 @@ func LoadLake(t testing.TB, server, table string) *icetable.Table {
 		Location string `json:"metadata-location"`
 	}
 	answer.Decode(t, &loaded)
-	local := func(context.Context) (iceio.IO, error) { return iceio.LocalFS{}, nil }
-	lake, err := icetable.NewFromLocation(t.Context(), []string{table}, loaded.Location, local, nil)
+	lake, err := icetable.NewFromLocation(t.Context(), []string{table}, loaded.Location, openFiles, nil)
 	require.NoError(t, err)
 	return lake
 }
