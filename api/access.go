@@ -46,3 +46,17 @@ type Principal struct {
 	OIDCSubject string  `json:"oidc_subject,omitempty"` // the "sub" of the OIDC tokens that sign it in
 	Grants      []Grant `json:"grants"`
 }
+
+// Storage says where tables' files are, for those who set engines up.
+type Storage struct {
+	Warehouse string `json:"warehouse"`
+	S3        *S3    `json:"s3,omitempty"` // absent if every table lies in a folder
+}
+
+// S3 is how a store is reached.
+type S3 struct {
+	Endpoint         string `json:"endpoint,omitempty"` // absent for AWS
+	Region           string `json:"region"`
+	PathStyle        bool   `json:"path_style"`
+	VendsCredentials bool   `json:"vends_credentials"`
+}

@@ -80,6 +80,12 @@ func (c *Client) Tables(ctx context.Context) ([]api.Table, error) {
 	return list.Tables, err
 }
 
+// Storage tells where the tables' files are.
+func (c *Client) Storage(ctx context.Context) (storage api.Storage, _ error) {
+	err := c.call(ctx, request{method: http.MethodGet, path: "/storage"}, &storage)
+	return storage, err
+}
+
 type request struct {
 	method, path string
 	query        url.Values

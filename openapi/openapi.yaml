@@ -397,6 +397,18 @@ paths:
             application/json:
               schema: {type: object, required: [grants], properties: {grants: {type: array, items: {$ref: "#/components/schemas/Grant"}}}}
         default: {$ref: "#/components/responses/Error"}
+  /api/v1/storage:
+    get:
+      operationId: describeStorage
+      tags: [access]
+      summary: Tell where the tables' files are
+      responses:
+        "200":
+          description: The warehouse.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Storage"}
+        default: {$ref: "#/components/responses/Error"}
   /v1/oauth/tokens:
     post:
       operationId: issueToken
@@ -672,6 +684,20 @@ components:
         secret: {type: string, minLength: 16, maxLength: 512, description: Only in a request that chooses one and in the answer that makes one up.}
         oidc_subject: {type: string, description: The `sub` of the OIDC tokens that sign it in.}
         grants: {type: array, items: {$ref: "#/components/schemas/Grant"}}
+    Storage:
+      type: object
+      required: [warehouse]
+      properties:
+        warehouse: {type: string, example: "s3://lake/frazil"}
+        s3: {$ref: "#/components/schemas/S3"}
+    S3:
+      type: object
+      required: [region, path_style, vends_credentials]
+      properties:
+        endpoint: {type: string, description: Absent for AWS.}
+        region: {type: string}
+        path_style: {type: boolean}
+        vends_credentials: {type: boolean}
     Grant:
       type: object
       description: A right on a table or view, on a namespace and all below it, or with neither, on the catalog.

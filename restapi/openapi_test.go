@@ -54,7 +54,7 @@ func TestDocumentHasExactlyTheFields(t *testing.T) {
 	schemas := loadDocument(t).Components.Schemas
 	for _, shape := range []any{
 		api.Column{}, api.TableDefinition{}, api.Table{}, api.Changelog{}, api.Contents{}, api.Statistics{},
-		api.Bucket{}, api.Partition{}, api.WriteResult{}, api.Event{}, api.Check{}, api.Error{}, api.Principal{}, api.Grant{},
+		api.Bucket{}, api.Partition{}, api.WriteResult{}, api.Event{}, api.Check{}, api.Error{}, api.Principal{}, api.Grant{}, api.Storage{}, api.S3{},
 	} {
 		goType := reflect.TypeOf(shape)
 		var sent []string

@@ -11,7 +11,10 @@ import (
 	"slices"
 
 	"github.com/go-chi/chi/v5"
+	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/frazildb/frazil/catalog"
+	"github.com/frazildb/frazil/internal/access"
 	"github.com/frazildb/frazil/internal/auth"
 	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/table"
@@ -22,6 +25,7 @@ type service struct {
 	Access
 	tables   *table.Registry
 	draining context.Context
+	staged   *lru.Cache[string, catalog.Record] // the latest staged creates, by name
 }
 
 // A handler leaves errors to its caller, which answers with them.
@@ -37,13 +41,15 @@ type route struct {
 
 // Access is who may call.
 type Access struct {
-	Auth  *auth.Authority
-	Hosts []string // the names, beside localhost, that a server without a token answers to
+	Auth    *auth.Authority
+	Storage *access.Service
+	Hosts   []string // the names, beside localhost, that a server without a token answers to
 }
 
 // New makes the router. Endless answers, such as a followed changelog, end when draining does.
-func New(draining context.Context, tables *table.Registry, access Access) chi.Router {
-	s := &service{Access: access, tables: tables, draining: draining}
+func New(draining context.Context, tables *table.Registry, callers Access) chi.Router {
+	s := &service{Access: callers, tables: tables, draining: draining}
+	s.staged, _ = lru.New[string, catalog.Record](4096) // only a size below 1 fails
 	router := chi.NewRouter()
 	router.Use(routeByEscapedPath)
 	router.NotFound(s.serve(route{rule: anyone, handle: func(_ http.ResponseWriter, r *http.Request) error {
@@ -97,6 +103,7 @@ func (s *service) serve(route route) http.HandlerFunc {
 
 func (s *service) processRoutes() []route {
 	return []route{
+		{method: http.MethodGet, pattern: "/api/v1/storage", rule: signedIn, handle: s.describeStorage},
 		{method: http.MethodPost, pattern: "/v1/oauth/tokens", rule: anyone, handle: s.issueToken},
 		{method: http.MethodGet, pattern: "/healthz", rule: anyone, handle: func(w http.ResponseWriter, _ *http.Request) error {
 			return reply(w, http.StatusOK, map[string]string{"status": "ok"})

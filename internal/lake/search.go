@@ -78,26 +78,37 @@ func (s *Search) inPages(ctx context.Context, path string, firsts []uint64, visi
 	for _, i := range s.fields {
 		leaves = append(leaves, t.schema.FirstLeaf(i))
 	}
-	f, err := t.Store.Open(ctx, path)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	reader := pages.NewReader(s.typ)
-	reader.Use(f, index.Only(leaves))
-	for _, first := range firsts {
-		found, err := reader.Find(first, func(value []byte) bool { return s.values[string(value)] })
-		for i := 0; i < len(found) && err == nil; i++ {
-			var columns []byte
-			if columns, err = reader.Row(found[i]); s.wanted[string(columns)] != nil {
-				visit(s.wanted[string(columns)], found[i])
+	index = index.Only(leaves)
+	return t.withSource(ctx, path, func(f *source) error {
+		reader := pages.NewReader(s.typ)
+		reader.Use(f, index)
+		for some := range slices.Chunk(firsts, FetchBytes/(2*pageBytes)) {
+			places := make([]Place, len(some))
+			for i, first := range some {
+				places[i].Pos = first
+			}
+			if err := f.Prefetch(FetchBytes, pagesOf(index, places)); err != nil {
+				return err
+			}
+			for _, first := range some {
+				if err := s.inPage(reader, first, visit); err != nil || ctx.Err() != nil {
+					return damagedUnless(ctx, path, err)
+				}
 			}
 		}
-		if err != nil || ctx.Err() != nil {
-			return damagedUnless(ctx, path, err)
+		return nil
+	})
+}
+
+func (s *Search) inPage(reader *pages.Reader, first uint64, visit func(key []byte, pos uint64)) error {
+	found, err := reader.Find(first, func(value []byte) bool { return s.values[string(value)] })
+	for i := 0; i < len(found) && err == nil; i++ {
+		var columns []byte
+		if columns, err = reader.Row(found[i]); s.wanted[string(columns)] != nil {
+			visit(s.wanted[string(columns)], found[i])
 		}
 	}
-	return nil
+	return err
 }
 
 // within gives the bucket key's value, in order, of each key that lies within a file's bounds.

@@ -2,7 +2,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -14,7 +13,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -40,6 +38,7 @@ const drainTimeout = 10 * time.Second
 type Config struct {
 	Data       string
 	Warehouse  string // empty for the folder "warehouse" in Data
+	Storage    Storage
 	Listen     string
 	NATSListen string
 	Access     Access
@@ -150,12 +149,9 @@ func (s *Server) openParts(ctx context.Context, config Config) (p table.Parts, e
 		Writes: budget.NewPool(memory.Writes), Pacer: budget.NewPacer(memory.CommitFiles), Indexing: config.Indexing, Rewriting: budget.NewSlots(cores / 2),
 		LogDisk: config.LogDisk, Limits: config.Limits, Logger: config.Logger,
 	}
-	p.Lake = lake.Shared{RewriteMemory: memory.Rewrites / int64(cap(p.Rewriting)), Footers: lake.NewFooters(memory.Footers), Reading: budget.NewSlots(4 * cores)}
-	if scheme, _, isURL := strings.Cut(config.Warehouse, "://"); isURL && scheme != "file" {
-		return p, fmt.Errorf("--warehouse must be a folder, and %s is not", config.Warehouse)
-	}
-	if p.Lake.Store, err = warehouse.OpenFolder(cmp.Or(config.Warehouse, filepath.Join(config.Data, "warehouse"))); err != nil {
-		return p, fmt.Errorf("open the warehouse: %w", err)
+	p.Lake = lake.Shared{RewriteMemory: memory.Rewrites / int64(cap(p.Rewriting)), Footers: lake.NewFooters(memory.Footers)}
+	if err := s.openStorage(ctx, config, &p.Lake); err != nil {
+		return p, err
 	}
 	catalogFile, logs := filepath.Join(config.Data, "catalog.db"), filepath.Join(config.Data, "log")
 	if exists(logs) && !exists(catalogFile) {

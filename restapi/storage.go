@@ -1,0 +1,72 @@
+package restapi
+
+import (
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/frazildb/frazil/catalog"
+	"github.com/frazildb/frazil/internal/access"
+	"github.com/frazildb/frazil/internal/auth"
+	"github.com/frazildb/frazil/internal/fault"
+	"github.com/frazildb/frazil/internal/ident"
+)
+
+// storageScope is what the caller may do with a table's files. A streaming table's are Frazil's alone to write.
+func storageScope(r *http.Request, table catalog.Record) access.Scope {
+	scope := access.Scope{Location: table.Location, Right: access.Read}
+	if table.Log == nil && visitOf(r).May(auth.Write, auth.Table(table.Name)) {
+		scope.Right = access.Write
+	}
+	return scope
+}
+
+// delegate tells an engine how to reach a table's files.
+func (s *service) delegate(r *http.Request, table catalog.Record) (access.Delegation, error) {
+	route := "v1/namespaces/" + url.QueryEscape(strings.Join(table.Name.Parent(), levelSeparator)) + "/tables/" + url.QueryEscape(table.Name.Last())
+	return s.Storage.Delegate(r.Context(), storageScope(r, table), strings.Join(r.Header.Values("X-Iceberg-Access-Delegation"), ","), route)
+}
+
+func (s *service) loadCredentials(w http.ResponseWriter, r *http.Request, name ident.Name) error {
+	table, err := s.storedOrStaged(name)
+	if err != nil {
+		return err
+	}
+	credentials, err := s.Storage.Credentials(r.Context(), storageScope(r, table))
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Cache-Control", "no-store")
+	return reply(w, http.StatusOK, map[string]any{"storage-credentials": credentials})
+}
+
+func (s *service) sign(w http.ResponseWriter, r *http.Request, name ident.Name) error {
+	var request access.SignRequest
+	if err := readDocument(w, r, &request, false); err != nil {
+		return err
+	}
+	table, err := s.storedOrStaged(name)
+	if err != nil {
+		return err
+	}
+	signed, err := s.Storage.Sign(r.Context(), storageScope(r, table), request)
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Cache-Control", "no-cache")
+	return reply(w, http.StatusOK, signed)
+}
+
+// storedOrStaged also finds a table that an engine is filling before it commits its creation, as CREATE TABLE AS does.
+func (s *service) storedOrStaged(name ident.Name) (catalog.Record, error) {
+	table, err := s.tables.Catalog.Record(name)
+	if staged, found := s.staged.Get(name.String()); found && errors.Is(err, fault.NoTable) {
+		return staged, s.tables.Catalog.CheckFree(staged.Location)
+	}
+	return table, err
+}
+
+func (s *service) describeStorage(w http.ResponseWriter, _ *http.Request) error {
+	return reply(w, http.StatusOK, s.Storage.Describe())
+}
