@@ -1,7 +1,9 @@
-// Package catalog keeps namespaces and tables in bbolt, and validates every commit.
+// Package catalog keeps namespaces, tables and views in bbolt, and validates every commit.
 //
 // A table's record names its metadata file and, for a streaming table, how far the lake holds each bucket's log. Both
 // change in one transaction, after the metadata file is durable.
+//
+// Errors that Iceberg's compatibility kit matches by their text have the words of Iceberg's own catalogs.
 //
 // This package serves the frazil binary, and makes no promise to other programs.
 package catalog
@@ -11,11 +13,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"hash/maphash"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -23,6 +25,7 @@ import (
 	"github.com/frazildb/frazil/internal/budget"
 	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/ident"
+	"github.com/frazildb/frazil/internal/locks"
 	"github.com/frazildb/frazil/internal/warehouse"
 )
 
@@ -34,7 +37,12 @@ const (
 	inMeta       = "meta"
 	inNamespaces = "namespaces"
 	inTables     = "tables"
+	inViews      = "views"
+	inUUIDs      = "uuids"     // of each table and view, to its name
+	inLocations  = "locations" // each with a final slash, to its owner's UUID
 	inDropped    = "dropped"
+	inReceipts   = "receipts"
+	inReceiptAge = "receipt-age" // the receipts' keys, oldest first
 )
 
 // separator joins a name's levels in a key. No level may hold it.
@@ -45,10 +53,13 @@ type Catalog struct {
 	db    *bolt.DB
 	store warehouse.Store
 
-	names   sync.Mutex      // held to add or remove a name; taken before commits
-	commits [256]sync.Mutex // held to change a table, chosen by its name
-	seed    maphash.Seed
-	parsed  sync.Map // a table's key to its latest *Table, which saves reading its metadata again
+	commits locks.Set  // by name: held to create, change or drop a table or view
+	names   sync.Mutex // held to take or free a name, UUID or location; taken after commits, and never across a warehouse call
+	claims  []*draft   // whose UUIDs and locations are taken while their files are written
+	parsed  cache
+
+	requests    locks.Set // by idempotency key
+	lastReceipt atomic.Uint64
 }
 
 // Open opens or creates the catalog's file.
@@ -60,7 +71,11 @@ func Open(path string, store warehouse.Store) (*Catalog, error) {
 	if err := errors.Join(db.Update(prepare), warehouse.SyncDir(filepath.Dir(path))); err != nil {
 		return nil, errors.Join(fmt.Errorf("open the catalog %s: %w", path, err), db.Close())
 	}
-	return &Catalog{db: db, store: store, seed: maphash.MakeSeed()}, nil
+	c := &Catalog{db: db, store: store}
+	if err := db.View(c.findLastReceipt); err != nil {
+		return nil, errors.Join(fmt.Errorf("open the catalog %s: %w", path, err), db.Close())
+	}
+	return c, nil
 }
 
 func prepare(tx *bolt.Tx) error {
@@ -70,7 +85,7 @@ func prepare(tx *bolt.Tx) error {
 		}
 		return nil
 	}
-	for _, name := range []string{inMeta, inNamespaces, inTables, inDropped} {
+	for _, name := range []string{inMeta, inNamespaces, inTables, inViews, inUUIDs, inLocations, inDropped, inReceipts, inReceiptAge} {
 		if _, err := tx.CreateBucket([]byte(name)); err != nil {
 			return err
 		}
@@ -118,14 +133,19 @@ func explainFull(err error) error {
 
 // get reads one record into value.
 func (c *Catalog) get(in, key string, value any) (found bool, _ error) {
-	err := c.db.View(func(tx *bolt.Tx) error {
-		stored := tx.Bucket([]byte(in)).Get([]byte(key))
-		if found = stored != nil; !found {
-			return nil
-		}
-		return json.Unmarshal(stored, value)
+	err := c.db.View(func(tx *bolt.Tx) (err error) {
+		found, err = read(tx, in, key, value)
+		return err
 	})
 	return found, err
+}
+
+func read(tx *bolt.Tx, in, key string, value any) (found bool, _ error) {
+	stored := tx.Bucket([]byte(in)).Get([]byte(key))
+	if stored == nil {
+		return false, nil
+	}
+	return true, json.Unmarshal(stored, value)
 }
 
 // scan visits, in order, the records whose names lie below parent at any depth.
@@ -165,9 +185,11 @@ func (c *Catalog) children(in string, parent ident.Name) ([]ident.Name, error) {
 
 func keyOf(name ident.Name) string { return strings.Join(name, separator) }
 
-// lockTable keeps others from changing a table until the returned function is called.
-func (c *Catalog) lockTable(name ident.Name) (unlock func()) {
-	mu := &c.commits[maphash.String(c.seed, keyOf(name))%uint64(len(c.commits))]
-	mu.Lock()
-	return mu.Unlock
+// lock keeps others from changing what some names stand for, until the returned function is called.
+func (c *Catalog) lock(names ...ident.Name) (unlock func()) {
+	keys := make([]string, len(names))
+	for i, name := range names {
+		keys[i] = keyOf(name)
+	}
+	return c.commits.Lock(keys...)
 }

@@ -4,9 +4,12 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/hex"
+	"fmt"
+	"slices"
 	"time"
 
 	icetable "github.com/apache/iceberg-go/table"
+	"github.com/google/uuid"
 
 	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/lake"
@@ -36,15 +39,38 @@ func NewLog(buckets int) *Log {
 
 // changeLog runs change on the present state of a streaming table, whose Log it may edit, while no one else can.
 func (c *Catalog) changeLog(ctx context.Context, table Record, change func(*Table) (*Table, error)) (*Table, error) {
-	defer c.lockTable(table.Name)()
-	current, err := c.Load(ctx, table.Name)
+	record, unlock, err := c.follow(table.UUID)
 	if err != nil {
 		return nil, err
 	}
-	if current.UUID != table.UUID {
-		return nil, fault.NoTable.New("the table %s was dropped", table.Name)
+	defer unlock()
+	current, err := c.load(ctx, record)
+	if err != nil {
+		return nil, err
 	}
-	return change(&Table{Record: current.Record, Metadata: current.Metadata, JSON: current.JSON})
+	return change(current)
+}
+
+// follow locks a table under whatever name it has by now.
+func (c *Catalog) follow(id uuid.UUID) (_ Record, unlock func(), _ error) {
+	record, err := c.recordOf(id)
+	for err == nil {
+		locked := record.Name
+		unlock = c.lock(locked)
+		if record, err = c.recordOf(id); err == nil && slices.Equal(record.Name, locked) {
+			return record, unlock, nil
+		}
+		unlock()
+	}
+	return record, nil, err
+}
+
+// save stores a table's record, whose metadata has not changed.
+func (c *Catalog) save(t *Table) (*Table, error) {
+	if err := c.apply(edit{inTables, keyOf(t.Name), t.Record}); err != nil {
+		return nil, fmt.Errorf("store %s in the catalog: %w", t.Name, err)
+	}
+	return t, nil
 }
 
 // Claim deals a new epoch for each bucket. Flushes of earlier owners are refused from now on.
@@ -99,6 +125,10 @@ func (c *Catalog) CommitFlushes(ctx context.Context, table Record, flushes []*la
 		if err != nil {
 			return nil, err
 		}
-		return c.publish(ctx, t.Record, next)
+		d, err := c.draftTable(&t.Record, t.Record, next, t.extras)
+		if err != nil {
+			return nil, err
+		}
+		return c.publishTable(ctx, d)
 	})
 }

@@ -1,19 +1,29 @@
 package catalog
 
 import (
+	"context"
 	"maps"
+	"slices"
 	"strings"
+
+	"github.com/google/uuid"
 
 	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/ident"
 )
 
+const (
+	locationProperty = "location"
+	maxProperties    = 64 << 10 // bytes, of one namespace
+)
+
 type namespaceRecord struct {
 	Properties map[string]string `json:"properties"`
+	Folder     string            `json:"folder"` // where its tables and views go unless they say otherwise; resolved
 }
 
 // CreateNamespace creates a namespace and any missing parents, and returns its properties.
-func (c *Catalog) CreateNamespace(name ident.Name, properties map[string]string) (map[string]string, error) {
+func (c *Catalog) CreateNamespace(ctx context.Context, name ident.Name, properties map[string]string) (map[string]string, error) {
 	if err := name.Validate(); err != nil {
 		return nil, err
 	}
@@ -24,11 +34,13 @@ func (c *Catalog) CreateNamespace(name ident.Name, properties map[string]string)
 		return nil, err
 	}
 	if len(edits) == 0 {
-		return nil, fault.Exists.New("the namespace %s already exists", name)
+		return nil, fault.Exists.New("Namespace already exists: %s", name)
 	}
-	stored := edits[0].value.(namespaceRecord).Properties
-	maps.Copy(stored, properties)
-	return stored, c.apply(edits...)
+	record := edits[0].value.(*namespaceRecord)
+	if err := c.setProperties(record, properties); err != nil {
+		return nil, err
+	}
+	return record.Properties, c.conclude(ctx, record.Properties, edits...)
 }
 
 // missingNamespaces gives the edits that create a namespace and its parents, as far as they are missing.
@@ -37,60 +49,94 @@ func (c *Catalog) missingNamespaces(name ident.Name) (edits []edit, _ error) {
 		if found, err := c.get(inNamespaces, keyOf(name), &struct{}{}); found || err != nil {
 			return edits, err
 		}
+		folder, err := c.defaultFolder(name)
+		if err != nil {
+			return nil, err
+		}
 		// StarRocks will not drop a namespace that has no location.
-		edits = append(edits, edit{inNamespaces, keyOf(name), namespaceRecord{map[string]string{"location": c.folderOf(name)}}})
+		edits = append(edits, edit{inNamespaces, keyOf(name), &namespaceRecord{map[string]string{locationProperty: folder}, folder}})
 	}
 	return edits, nil
 }
 
-// folderOf is where a namespace's tables go. Two namespaces may share it, since each table has its UUID in its own.
-func (c *Catalog) folderOf(namespace ident.Name) string {
-	return c.store.Root() + "/" + pathSafe(strings.Join(namespace, "-"))
+// setProperties edits a record, whose folder follows its location.
+func (c *Catalog) setProperties(record *namespaceRecord, properties map[string]string) error {
+	maps.Copy(record.Properties, properties)
+	size := 0
+	for name, value := range record.Properties {
+		size += len(name) + len(value)
+	}
+	if size > maxProperties {
+		return fault.Invalid.New("a namespace's properties may take %d KiB, and these take %d bytes", maxProperties>>10, size)
+	}
+	location, moved := properties[locationProperty]
+	if !moved {
+		return nil
+	}
+	// The warehouse's own root may be a namespace's folder, though it is no table's location.
+	const child = "/table"
+	resolved, err := c.resolve(strings.TrimRight(location, "/") + child)
+	if err != nil {
+		return fault.Invalid.New("no table could lie in the namespace's location: %w", err)
+	}
+	record.Folder = strings.TrimSuffix(resolved, child)
+	taken, err := c.taken(record.Folder, uuid.Nil, false)
+	if taken {
+		return fault.Invalid.New("the location %s lies inside that of a table or view", location)
+	}
+	return err
 }
 
-// pathSafe keeps enough of a name for a person to recognise, and nothing that a path or URI could misread.
-func pathSafe(name string) string {
-	safe := strings.Map(func(c rune) rune {
-		if c == '-' || (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') {
-			return c
-		}
-		return '_'
-	}, name)
-	return safe[:min(len(safe), 64)]
+func (c *Catalog) namespace(name ident.Name) (record namespaceRecord, _ error) {
+	found, err := c.get(inNamespaces, keyOf(name), &record)
+	if err == nil && !found {
+		err = fault.NoNamespace.New("Namespace does not exist: %s", name)
+	}
+	return record, err
 }
 
 // Namespace gives a namespace's properties.
 func (c *Catalog) Namespace(name ident.Name) (map[string]string, error) {
-	var record namespaceRecord
-	found, err := c.get(inNamespaces, keyOf(name), &record)
-	if err == nil && !found {
-		err = fault.NoNamespace.New("the namespace %s does not exist", name)
-	}
+	record, err := c.namespace(name)
 	return record.Properties, err
 }
 
-// Namespaces lists the namespaces directly below parent, which may be empty.
+// Namespaces lists the namespaces directly below parent, which may be empty, in the order of their names' bytes.
 func (c *Catalog) Namespaces(parent ident.Name) ([]ident.Name, error) {
 	return c.children(inNamespaces, parent)
 }
 
-// UpdateNamespace lets change edit a namespace's properties.
-func (c *Catalog) UpdateNamespace(name ident.Name, change func(properties map[string]string)) error {
+// UpdateNamespace removes and sets a namespace's properties, and tells which of the removals it had.
+func (c *Catalog) UpdateNamespace(ctx context.Context, name ident.Name, removals []string, updates map[string]string) (removed []string, _ error) {
 	c.names.Lock()
 	defer c.names.Unlock()
-	properties, err := c.Namespace(name)
+	record, err := c.namespace(name)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	change(properties)
-	return c.apply(edit{inNamespaces, keyOf(name), namespaceRecord{properties}})
+	removed = []string{}
+	for _, property := range slices.Sorted(slices.Values(removals)) {
+		if _, had := record.Properties[property]; had {
+			delete(record.Properties, property)
+			removed = append(removed, property)
+		}
+	}
+	if slices.Contains(removed, locationProperty) {
+		if record.Folder, err = c.defaultFolder(name); err != nil {
+			return nil, err
+		}
+	}
+	if err := c.setProperties(&record, updates); err != nil {
+		return nil, err
+	}
+	return removed, c.conclude(ctx, removed, edit{inNamespaces, keyOf(name), record})
 }
 
 // DropNamespace removes an empty namespace.
-func (c *Catalog) DropNamespace(name ident.Name) error {
+func (c *Catalog) DropNamespace(ctx context.Context, name ident.Name) error {
 	c.names.Lock()
 	defer c.names.Unlock()
-	for _, in := range []string{inTables, inNamespaces} {
+	for _, in := range []string{inTables, inViews, inNamespaces} {
 		inside, err := c.children(in, name)
 		if err != nil {
 			return err
@@ -99,5 +145,5 @@ func (c *Catalog) DropNamespace(name ident.Name) error {
 			return fault.NotEmpty.New("the namespace %s is not empty: drop %s first", name, inside[0])
 		}
 	}
-	return c.apply(edit{in: inNamespaces, key: keyOf(name)})
+	return c.conclude(ctx, nil, edit{in: inNamespaces, key: keyOf(name)})
 }

@@ -3,36 +3,22 @@ package catalog
 import (
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"strings"
+	"maps"
 
 	"github.com/apache/iceberg-go"
 	icetable "github.com/apache/iceberg-go/table"
 	"github.com/google/uuid"
 
-	"github.com/frazildb/frazil/internal/budget"
 	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/ident"
-	"github.com/frazildb/frazil/internal/warehouse"
 )
-
-// A Record is what the catalog stores of a table.
-type Record struct {
-	Name             ident.Name `json:"-"`
-	UUID             uuid.UUID  `json:"uuid"`
-	Location         string     `json:"location"`
-	MetadataLocation string     `json:"metadata-location"`
-	Version          int        `json:"version"` // counts the table's metadata files
-	Paused           bool       `json:"paused,omitempty"`
-	Log              *Log       `json:"log,omitempty"` // nil for a plain table
-}
 
 // A Table is one state of a table. It is never changed.
 type Table struct {
 	Record
 	Metadata icetable.Metadata
 	JSON     json.RawMessage // the metadata file
+	extras   extras
 }
 
 // A Proposal is a table that does not exist yet. Its field ids are replaced by fresh ones.
@@ -44,121 +30,85 @@ type Proposal struct {
 	Location   string // empty for the default
 }
 
-// Stage builds a new table's first metadata, and stores nothing.
-func (c *Catalog) Stage(name ident.Name, p Proposal) (icetable.Metadata, error) {
-	if err := name.Validate(); err != nil {
+// Stage builds a new table's first state, which has no metadata file, and stores nothing.
+func (c *Catalog) Stage(name ident.Name, p Proposal) (*Table, error) {
+	if err := c.checkAbsent(KindTable, name); err != nil {
 		return nil, err
 	}
-	if err := c.checkAbsent(name); err != nil {
+	id := uuid.New()
+	location, err := c.place(name, id, p.Location)
+	if err != nil {
 		return nil, err
 	}
-	id, location := uuid.New(), strings.TrimRight(p.Location, "/")
-	if location == "" {
-		location = c.folderOf(name.Parent()) + "/" + pathSafe(name.Last()) + "-" + id.String()
+	// Engines show these among a table's properties, and so send them back when they copy a table.
+	properties := maps.Clone(p.Properties)
+	for _, reserved := range icetable.ReservedProperties {
+		if reserved != icetable.PropertyFormatVersion {
+			delete(properties, reserved)
+		}
 	}
-	if _, err := c.claimLocation(id, location); err != nil {
+	metadata, err := guarded(func() (icetable.Metadata, error) {
+		metadata, err := icetable.NewMetadataWithUUID(p.Schema, &p.Spec, p.Order, location, properties, id)
+		if err != nil {
+			return nil, err
+		}
+		return metadata, checkShape(metadata)
+	})
+	if err != nil {
 		return nil, err
 	}
-	metadata, err := icetable.NewMetadataWithUUID(p.Schema, &p.Spec, p.Order, location, p.Properties, id)
+	d, err := c.draftTable(nil, Record{Name: name}, metadata, extras{})
+	if err == nil {
+		err = d.reread()
+	}
+	if err != nil {
+		return nil, err
+	}
+	c.names.Lock()
+	defer c.names.Unlock()
+	d.table.MetadataLocation = ""
+	return d.table, c.checkClaim(d)
+}
+
+// Create stores a staged table. A streaming table has a log, and gets its namespace if that is missing.
+func (c *Catalog) Create(ctx context.Context, staged *Table, log *Log) (*Table, error) {
+	defer c.lock(staged.Name)()
+	if err := c.checkAbsent(KindTable, staged.Name); err != nil {
+		return nil, err
+	}
+	d, err := c.draftTable(nil, Record{Name: staged.Name, Log: log}, staged.Metadata, extras{})
+	if err != nil {
+		return nil, err
+	}
+	return c.publishTable(ctx, d)
+}
+
+// draftTable prepares the next state of a table. before is nil if its name is new.
+func (c *Catalog) draftTable(before *Record, record Record, metadata icetable.Metadata, kept extras) (*draft, error) {
+	content, err := encode(metadata, kept)
 	if err != nil {
 		return nil, fault.Invalid.New("%w", err)
 	}
-	return metadata, nil
+	record.UUID = metadata.TableUUID()
+	d, err := c.newDraft(before, record, metadata.Location(), metadata.Properties(), content)
+	if err != nil {
+		return nil, err
+	}
+	d.table = &Table{Record: d.Record, Metadata: metadata, JSON: content, extras: kept}
+	return d, nil
 }
 
-func (c *Catalog) checkAbsent(name ident.Name) error {
-	found, err := c.get(inTables, keyOf(name), &struct{}{})
-	if found {
-		return fault.Exists.New("the table %s already exists", name)
-	}
+// reread takes a table's metadata from the file that it would have, and so refuses one that a restart could not read.
+func (d *draft) reread() (err error) {
+	d.table, err = parseTable(d.Record, d.content)
 	return err
 }
 
-// claimLocation resolves a table's location, and refuses one where purging this table would harm another, or the reverse.
-func (c *Catalog) claimLocation(table uuid.UUID, location string) (string, error) {
-	location, err := c.store.Resolve(location)
-	if err != nil {
-		return "", err
-	}
-	var clash error
-	err = scan(c, inTables, nil, func(name ident.Name, other Record) {
-		if other.UUID != table && (strings.HasPrefix(location+"/", other.Location+"/") || strings.HasPrefix(other.Location, location+"/")) {
-			clash = fault.Invalid.New("the location %s overlaps that of the table %s", location, name)
-		}
-	})
-	return location, errors.Join(err, clash)
-}
-
-// Create stores a new table. A streaming table has a log, and gets its namespace if that is missing.
-func (c *Catalog) Create(ctx context.Context, name ident.Name, metadata icetable.Metadata, log *Log) (*Table, error) {
-	c.names.Lock()
-	defer c.names.Unlock()
-	defer c.lockTable(name)()
-	if err := errors.Join(name.Validate(), c.checkAbsent(name)); err != nil {
+func (c *Catalog) publishTable(ctx context.Context, d *draft) (*Table, error) {
+	if err := c.publish(ctx, d); err != nil {
 		return nil, err
 	}
-	namespaces, err := c.missingNamespaces(name.Parent())
-	if err == nil && log == nil {
-		_, err = c.Namespace(name.Parent())
-	}
-	if err != nil {
-		return nil, err
-	}
-	record := Record{Name: name, UUID: metadata.TableUUID(), Log: log}
-	// With no UUID to be excused by, a copy of another table's metadata clashes with that table.
-	if record.Location, err = c.claimLocation(uuid.Nil, metadata.Location()); err != nil {
-		return nil, err
-	}
-	return c.publish(ctx, record, metadata, namespaces...)
-}
-
-// ErrUnwritten means that a commit certainly did not happen, because its files or its record could not be written.
-var ErrUnwritten = errors.New("the commit cannot be written")
-
-// publish writes a table's next metadata file, and then makes it the current one.
-func (c *Catalog) publish(ctx context.Context, record Record, metadata icetable.Metadata, also ...edit) (*Table, error) {
-	content, err := json.Marshal(metadata)
-	if err != nil {
-		return nil, fault.Invalid.New("%w", err)
-	}
-	record.Version++
-	record.MetadataLocation = fmt.Sprintf("%s/metadata/%05d-%s.metadata.json", record.Location, record.Version, uuid.New())
-	if err := warehouse.Put(ctx, c.store, record.MetadataLocation, content); err != nil {
-		return nil, fmt.Errorf("%w: the metadata of %s: %w", ErrUnwritten, record.Name, explainFull(err))
-	}
-	saved, err := c.save(&Table{Record: record, Metadata: metadata, JSON: content}, also...)
-	if budget.DiskFull(err) && c.lacks(record) {
-		// Otherwise each attempt would leave its files behind, in whatever room has been made.
-		_ = c.store.Remove(ctx, record.MetadataLocation) // nothing names it, so it can only waste room
-		return nil, fmt.Errorf("%w: %w", ErrUnwritten, err)
-	}
-	return saved, err
-}
-
-// lacks reports whether a record whose save failed is certainly not stored. One whose last sync failed may be.
-func (c *Catalog) lacks(record Record) bool {
-	var stored Record
-	_, err := c.get(inTables, keyOf(record.Name), &stored)
-	return err == nil && stored.MetadataLocation != record.MetadataLocation
-}
-
-// save makes a table's state the current one.
-func (c *Catalog) save(t *Table, also ...edit) (*Table, error) {
-	if err := c.apply(append(also, edit{inTables, keyOf(t.Name), t.Record})...); err != nil {
-		return nil, fmt.Errorf("store %s in the catalog: %w", t.Name, err)
-	}
-	c.parsed.Store(keyOf(t.Name), t)
-	return t, nil
-}
-
-// Record gives a table's record.
-func (c *Catalog) Record(name ident.Name) (Record, error) {
-	record := Record{Name: name}
-	found, err := c.get(inTables, keyOf(name), &record)
-	if err == nil && !found {
-		err = fault.NoTable.New("the table %s does not exist", name)
-	}
-	return record, err
+	return d.table, nil
 }
 
 // Load gives a table's current state.
@@ -167,75 +117,47 @@ func (c *Catalog) Load(ctx context.Context, name ident.Name) (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	known, _ := c.parsed.Load(keyOf(name))
-	if t, ok := known.(*Table); ok && t.MetadataLocation == record.MetadataLocation {
-		return &Table{Record: record, Metadata: t.Metadata, JSON: t.JSON}, nil
+	return c.load(ctx, record)
+}
+
+// LoadByUUID gives a table's current state, whatever its name is by now.
+func (c *Catalog) LoadByUUID(ctx context.Context, id uuid.UUID) (*Table, error) {
+	record, err := c.recordOf(id)
+	if err != nil {
+		return nil, err
 	}
-	t := &Table{Record: record}
-	if t.JSON, err = warehouse.Get(ctx, c.store, record.MetadataLocation); errors.Is(err, fault.Invalid) {
-		return nil, fault.Damaged.New("the table %s lies in %s, outside the warehouse %s: Iceberg's paths are absolute, so put the warehouse back where it was",
-			name, record.Location, c.store.Root())
-	} else if err != nil {
-		return nil, fmt.Errorf("read the metadata of %s: %w", name, err)
+	return c.load(ctx, record)
+}
+
+func (c *Catalog) load(ctx context.Context, record Record) (*Table, error) {
+	if t := c.parsed.get(record); t != nil {
+		return t, nil
 	}
-	if t.Metadata, err = icetable.ParseMetadataBytes(t.JSON); err != nil {
-		return nil, fault.Damaged.New("the file %s is damaged (%w): restore it from a backup", record.MetadataLocation, err)
+	t, err := c.Read(ctx, record)
+	if err == nil {
+		c.parsed.offer(t)
 	}
-	c.parsed.LoadOrStore(keyOf(name), t)
+	return t, err
+}
+
+// Read gives the state that a record names, although its table may have changed or been dropped since.
+func (c *Catalog) Read(ctx context.Context, record Record) (*Table, error) {
+	content, err := c.readCurrent(ctx, record)
+	if err != nil {
+		return nil, err
+	}
+	t, err := parseTable(record, content)
+	if err != nil {
+		return nil, errDamaged(record, err)
+	}
 	return t, nil
 }
 
-// Tables lists a namespace's tables.
-func (c *Catalog) Tables(namespace ident.Name) ([]ident.Name, error) {
-	return c.children(inTables, namespace)
-}
-
-// Streaming lists every streaming table.
-func (c *Catalog) Streaming() (records []Record, _ error) {
-	err := scan(c, inTables, nil, func(name ident.Name, record Record) {
-		if record.Name = name; record.Log != nil {
-			records = append(records, record)
-		}
-	})
-	return records, err
-}
-
-// Remains is what a dropped table has left to clear away.
-type Remains struct {
-	UUID      uuid.UUID `json:"uuid"`
-	Streaming bool      `json:"streaming"`
-	Purge     string    `json:"purge,omitempty"` // the location to delete
-}
-
-// Drop removes a table, and notes its remains until Cleared is called.
-func (c *Catalog) Drop(name ident.Name, purge bool) error {
-	c.names.Lock()
-	defer c.names.Unlock()
-	defer c.lockTable(name)()
-	record, err := c.Record(name)
-	if err != nil {
-		return err
+// ReferencedJSON is the metadata with only those snapshots that are the head of a branch or have a tag.
+func (t *Table) ReferencedJSON() (json.RawMessage, error) {
+	referenced := make(map[int64]bool)
+	for _, ref := range t.Metadata.Refs() {
+		referenced[ref.SnapshotID] = true
 	}
-	remains := Remains{UUID: record.UUID, Streaming: record.Log != nil}
-	if purge {
-		remains.Purge = record.Location
-	}
-	defer c.parsed.Delete(keyOf(name))
-	return c.apply(edit{in: inTables, key: keyOf(name)}, edit{inDropped, record.UUID.String(), remains})
+	return rewrite(t.JSON, nil, func(id int64, _ object) bool { return referenced[id] })
 }
-
-// Remains lists what dropped tables have left. A location that a new table has taken since is not to be purged.
-func (c *Catalog) Remains() (all []Remains, _ error) {
-	if err := scan(c, inDropped, nil, func(_ ident.Name, r Remains) { all = append(all, r) }); err != nil {
-		return nil, err
-	}
-	for i := range all {
-		if _, err := c.claimLocation(uuid.Nil, all[i].Purge); err != nil {
-			all[i].Purge = ""
-		}
-	}
-	return all, nil
-}
-
-// Cleared forgets a dropped table.
-func (c *Catalog) Cleared(r Remains) error { return c.apply(edit{in: inDropped, key: r.UUID.String()}) }

@@ -325,12 +325,13 @@ paths:
       operationId: icebergListNamespaces
       tags: [iceberg]
       summary: List namespaces
-      parameters: [{name: parent, in: query, schema: {type: string}}]
+      parameters: [{name: parent, in: query, schema: {type: string}}, {$ref: "#/components/parameters/PageToken"}, {$ref: "#/components/parameters/PageSize"}]
       responses: *object
     post:
       operationId: icebergCreateNamespace
       tags: [iceberg]
       summary: Create a namespace, and any missing parents
+      parameters: [{$ref: "#/components/parameters/CatalogKey"}]
       requestBody: {$ref: "#/components/requestBodies/Iceberg"}
       responses: *object
   /v1/namespaces/{namespace}:
@@ -351,6 +352,7 @@ paths:
       operationId: icebergDropNamespace
       tags: [iceberg]
       summary: Drop an empty namespace
+      parameters: [{$ref: "#/components/parameters/CatalogKey"}]
       responses: &done
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
@@ -360,6 +362,7 @@ paths:
       operationId: icebergUpdateNamespace
       tags: [iceberg]
       summary: Set or remove a namespace's properties
+      parameters: [{$ref: "#/components/parameters/CatalogKey"}]
       requestBody: {$ref: "#/components/requestBodies/Iceberg"}
       responses: *object
   /v1/namespaces/{namespace}/tables:
@@ -368,11 +371,13 @@ paths:
       operationId: icebergListTables
       tags: [iceberg]
       summary: List a namespace's tables, plain and streaming
+      parameters: [{$ref: "#/components/parameters/PageToken"}, {$ref: "#/components/parameters/PageSize"}]
       responses: *object
     post:
       operationId: icebergCreateTable
       tags: [iceberg]
       summary: Create a table, which is a streaming one if it has frazil.* properties
+      parameters: [{$ref: "#/components/parameters/CatalogKey"}]
       requestBody: {$ref: "#/components/requestBodies/Iceberg"}
       responses: *object
   /v1/namespaces/{namespace}/tables/{table}:
@@ -383,7 +388,9 @@ paths:
       operationId: icebergLoadTable
       tags: [iceberg]
       summary: Load a table's metadata
-      parameters: [{name: If-None-Match, in: header, schema: {type: string}}]
+      parameters:
+        - {name: If-None-Match, in: header, schema: {type: string}}
+        - {name: snapshots, in: query, schema: {type: string, enum: [all, refs], default: all}}
       responses:
         "200": {$ref: "#/components/responses/Object"}
         "304": {description: The table has not changed.}
@@ -397,16 +404,136 @@ paths:
       operationId: icebergCommitTable
       tags: [iceberg]
       summary: Commit updates to a table. A streaming table refuses an engine's snapshot with 400
+      parameters: [{$ref: "#/components/parameters/CatalogKey"}]
       requestBody: {$ref: "#/components/requestBodies/Iceberg"}
       responses: *object
     delete:
       operationId: icebergDropTable
       tags: [iceberg]
       summary: Drop a table
-      parameters: [{name: purgeRequested, in: query, schema: {type: boolean, default: false}}]
+      parameters: [{name: purgeRequested, in: query, schema: {type: boolean, default: false}}, {$ref: "#/components/parameters/CatalogKey"}]
+      responses: *done
+  /v1/namespaces/{namespace}/tables/{table}/unregister:
+    parameters:
+      - {$ref: "#/components/parameters/Namespace"}
+      - {name: table, in: path, required: true, schema: {type: string}}
+    post:
+      operationId: icebergUnregisterTable
+      tags: [iceberg]
+      summary: Drop a table, keep its files, and give its last metadata
+      parameters: [{$ref: "#/components/parameters/CatalogKey"}]
+      responses: *object
+  /v1/namespaces/{namespace}/tables/{table}/metrics:
+    parameters:
+      - {$ref: "#/components/parameters/Namespace"}
+      - {name: table, in: path, required: true, schema: {type: string}}
+    post:
+      operationId: icebergReportMetrics
+      tags: [iceberg]
+      summary: Take an engine's report of a scan or commit
+      requestBody: {$ref: "#/components/requestBodies/Iceberg"}
+      responses: *done
+  /v1/namespaces/{namespace}/register:
+    parameters: [{$ref: "#/components/parameters/Namespace"}]
+    post:
+      operationId: icebergRegisterTable
+      tags: [iceberg]
+      summary: Make a plain table of a metadata file that exists
+      parameters: [{$ref: "#/components/parameters/CatalogKey"}]
+      requestBody: {$ref: "#/components/requestBodies/Iceberg"}
+      responses: *object
+  /v1/tables/rename:
+    post:
+      operationId: icebergRenameTable
+      tags: [iceberg]
+      summary: Rename a table. A streaming table runs on, with the same log
+      parameters: [{$ref: "#/components/parameters/CatalogKey"}]
+      requestBody: {$ref: "#/components/requestBodies/Iceberg"}
+      responses: *done
+  /v1/transactions/commit:
+    post:
+      operationId: icebergCommitTransaction
+      tags: [iceberg]
+      summary: Commit updates to several tables, all or none
+      parameters: [{$ref: "#/components/parameters/CatalogKey"}]
+      requestBody: {$ref: "#/components/requestBodies/Iceberg"}
+      responses: *done
+  /v1/namespaces/{namespace}/views:
+    parameters: [{$ref: "#/components/parameters/Namespace"}]
+    get:
+      operationId: icebergListViews
+      tags: [iceberg]
+      summary: List a namespace's views
+      parameters: [{$ref: "#/components/parameters/PageToken"}, {$ref: "#/components/parameters/PageSize"}]
+      responses: *object
+    post:
+      operationId: icebergCreateView
+      tags: [iceberg]
+      summary: Create a view
+      parameters: [{$ref: "#/components/parameters/CatalogKey"}]
+      requestBody: {$ref: "#/components/requestBodies/Iceberg"}
+      responses: *object
+  /v1/namespaces/{namespace}/views/{view}:
+    parameters:
+      - {$ref: "#/components/parameters/Namespace"}
+      - {name: view, in: path, required: true, schema: {type: string}}
+    get:
+      operationId: icebergLoadView
+      tags: [iceberg]
+      summary: Load a view's metadata
+      responses: *object
+    head:
+      operationId: icebergViewExists
+      tags: [iceberg]
+      summary: Whether a view exists
+      responses: *exists
+    post:
+      operationId: icebergReplaceView
+      tags: [iceberg]
+      summary: Commit updates to a view
+      parameters: [{$ref: "#/components/parameters/CatalogKey"}]
+      requestBody: {$ref: "#/components/requestBodies/Iceberg"}
+      responses: *object
+    delete:
+      operationId: icebergDropView
+      tags: [iceberg]
+      summary: Drop a view
+      parameters: [{$ref: "#/components/parameters/CatalogKey"}]
+      responses: *done
+  /v1/namespaces/{namespace}/register-view:
+    parameters: [{$ref: "#/components/parameters/Namespace"}]
+    post:
+      operationId: icebergRegisterView
+      tags: [iceberg]
+      summary: Make a view of a metadata file that exists
+      parameters: [{$ref: "#/components/parameters/CatalogKey"}]
+      requestBody: {$ref: "#/components/requestBodies/Iceberg"}
+      responses: *object
+  /v1/views/rename:
+    post:
+      operationId: icebergRenameView
+      tags: [iceberg]
+      summary: Rename a view
+      parameters: [{$ref: "#/components/parameters/CatalogKey"}]
+      requestBody: {$ref: "#/components/requestBodies/Iceberg"}
       responses: *done
 components:
   parameters:
+    CatalogKey:
+      name: Idempotency-Key
+      in: header
+      description: For 30 minutes, the same request under the same key changes nothing more, and gets the same answer.
+      schema: {type: string, format: uuid}
+    PageToken:
+      name: pageToken
+      in: query
+      description: Empty for the first page, and then the next-page-token of the page before. Without it, the list is whole.
+      allowEmptyValue: true
+      schema: {type: string}
+    PageSize:
+      name: pageSize
+      in: query
+      schema: {type: integer, minimum: 1, default: 1000}
     Table:
       name: table
       in: path

@@ -35,9 +35,11 @@ func describeError(err error) failure {
 		{fault.Exists, http.StatusConflict, "AlreadyExistsException"},
 		{fault.NotEmpty, http.StatusConflict, "NamespaceNotEmptyException"},
 		{fault.NoTable, http.StatusNotFound, "NoSuchTableException"},
+		{fault.NoView, http.StatusNotFound, "NoSuchViewException"},
 		{fault.NoNamespace, http.StatusNotFound, "NoSuchNamespaceException"},
 		{fault.NotFound, http.StatusNotFound, "NotFoundException"},
 		{errMethod, http.StatusMethodNotAllowed, "MethodNotAllowedException"},
+		{errArgument, http.StatusBadRequest, "IllegalArgumentException"},
 		{fault.Invalid, http.StatusBadRequest, "BadRequestException"},
 	} {
 		if errors.Is(err, kind.Kind) {

@@ -1,8 +1,10 @@
 package restapi
 
 import (
-	"encoding/json"
+	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
 
 	"github.com/apache/iceberg-go"
@@ -13,23 +15,11 @@ import (
 	"github.com/frazildb/frazil/internal/ident"
 )
 
-func (s *service) listIcebergTables(w http.ResponseWriter, _ *http.Request, namespace ident.Name) error {
-	names, err := s.tables.Catalog.Tables(namespace)
-	if err != nil {
-		return err
-	}
-	identifiers := make([]map[string]any, len(names))
-	for i, name := range names {
-		identifiers[i] = map[string]any{"namespace": namespace, "name": name.Last()}
-	}
-	return reply(w, http.StatusOK, map[string]any{"identifiers": identifiers})
-}
-
 func (s *service) createIcebergTable(w http.ResponseWriter, r *http.Request, namespace ident.Name) error {
 	var body struct {
 		Name       string                        `json:"name"`
 		Location   string                        `json:"location"`
-		Schema     *iceberg.Schema               `json:"schema"`
+		Schema     catalog.Schema                `json:"schema"`
 		Spec       *iceberg.UnboundPartitionSpec `json:"partition-spec"`
 		Order      *icetable.UnboundSortOrder    `json:"write-order"`
 		Stage      bool                          `json:"stage-create"`
@@ -38,51 +28,87 @@ func (s *service) createIcebergTable(w http.ResponseWriter, r *http.Request, nam
 	if err := readDocument(w, r, &body, false); err != nil {
 		return err
 	}
-	if body.Schema == nil {
+	if body.Schema.Schema == nil {
 		return fault.Invalid.New("a table needs a schema")
 	}
-	if _, err := s.tables.Catalog.Namespace(namespace); err != nil {
-		return err
-	}
-	p := catalog.Proposal{Schema: body.Schema, Order: icetable.UnsortedSortOrder, Properties: body.Properties, Location: body.Location}
+	name := namespace.Child(body.Name)
+	p := catalog.Proposal{Schema: body.Schema.Schema, Order: icetable.UnsortedSortOrder, Properties: body.Properties, Location: body.Location}
 	if body.Spec != nil {
 		p.Spec = body.Spec.PartitionSpec
 	}
 	if body.Order != nil {
 		p.Order = body.Order.SortOrder
 	}
-	if body.Stage {
-		metadata, err := s.tables.Stage(namespace.Child(body.Name), p)
-		if err != nil {
-			return err
+	create := func(ctx context.Context) (*catalog.Table, error) {
+		if _, err := s.tables.Catalog.Namespace(namespace); err != nil {
+			return nil, err
 		}
-		return reply(w, http.StatusOK, map[string]any{"metadata": metadata})
+		if body.Stage {
+			return s.tables.Stage(name, p)
+		}
+		return s.tables.Create(ctx, name, p)
 	}
-	created, err := s.tables.Create(r.Context(), namespace.Child(body.Name), p)
-	return replyTable(w, created, err)
-}
-
-func (s *service) loadIcebergTable(w http.ResponseWriter, r *http.Request, name ident.Name) error {
-	t, err := s.tables.Catalog.Load(r.Context(), name)
-	if err == nil && r.Header.Get("If-None-Match") == etag(t) {
-		w.WriteHeader(http.StatusNotModified)
-		return nil
+	var t *catalog.Table
+	var err error
+	if body.Stage { // which changes nothing, and so needs no idempotency key
+		t, err = create(r.Context())
+	} else {
+		t, err = s.changeTable(r, name, create)
 	}
-	return replyTable(w, t, err)
-}
-
-func (s *service) icebergTableExists(w http.ResponseWriter, _ *http.Request, name ident.Name) error {
-	_, err := s.tables.Catalog.Record(name)
-	return noContent(w, err)
-}
-
-func (s *service) commitIcebergTable(w http.ResponseWriter, r *http.Request, name ident.Name) error {
-	var commit catalog.Commit
-	if err := readDocument(w, r, &commit, false); err != nil {
+	if err != nil {
 		return err
 	}
-	committed, err := s.tables.Commit(r.Context(), name, commit)
-	return replyTable(w, committed, err)
+	return s.replyLoaded(w, r, t, allSnapshots)
+}
+
+// A registration is the body that registers a table or view.
+type registration struct {
+	Name      string `json:"name"`
+	File      string `json:"metadata-location"`
+	Overwrite bool   `json:"overwrite"`
+}
+
+func (s *service) registerTable(w http.ResponseWriter, r *http.Request, namespace ident.Name) error {
+	var body registration
+	if err := readDocument(w, r, &body, false); err != nil {
+		return err
+	}
+	name := namespace.Child(body.Name)
+	t, err := s.changeTable(r, name, func(ctx context.Context) (*catalog.Table, error) {
+		return s.tables.Register(ctx, name, body.File, body.Overwrite)
+	})
+	if err != nil {
+		return err
+	}
+	return s.replyLoaded(w, r, t, allSnapshots)
+}
+
+// changeTable makes a change once, and gives the table's state. A repeated request gets the present one, if there is one.
+func (s *service) changeTable(r *http.Request, name ident.Name, change func(context.Context) (*catalog.Table, error)) (t *catalog.Table, _ error) {
+	record := catalog.Record{Name: name}
+	repeated, err := s.once(r, &record, func(ctx context.Context) (err error) {
+		if t, err = change(ctx); err == nil {
+			record = t.Record
+		}
+		return err
+	})
+	if err != nil || !repeated {
+		return t, err
+	}
+	if t, err = s.tables.Catalog.LoadByUUID(r.Context(), record.UUID); errors.Is(err, fault.NoTable) {
+		if last, err := s.tables.Catalog.Read(r.Context(), record); !errors.Is(err, fs.ErrNotExist) {
+			return last, err
+		}
+	}
+	return t, err
+}
+
+func (s *service) renameTable(w http.ResponseWriter, r *http.Request) error {
+	from, to, err := readRename(w, r)
+	if err != nil {
+		return err
+	}
+	return s.onceWithoutContent(w, r, func(ctx context.Context) error { return s.tables.Rename(ctx, from, to) })
 }
 
 func (s *service) dropIcebergTable(w http.ResponseWriter, r *http.Request, name ident.Name) error {
@@ -90,21 +116,20 @@ func (s *service) dropIcebergTable(w http.ResponseWriter, r *http.Request, name 
 	if err != nil {
 		return err
 	}
-	return noContent(w, s.tables.Drop(r.Context(), name, purge))
+	return s.onceWithoutContent(w, r, func(ctx context.Context) error { return s.tables.Drop(ctx, name, purge) })
 }
 
-func etag(t *catalog.Table) string { return fmt.Sprintf(`"%s-%d"`, t.UUID, t.Version) }
-
-// replyTable answers with a table's metadata file as it is, unless there is an error.
-func replyTable(w http.ResponseWriter, t *catalog.Table, err error) error {
-	if err != nil {
+func (s *service) unregisterTable(w http.ResponseWriter, r *http.Request, name ident.Name) error {
+	record := catalog.Record{Name: name}
+	if _, err := s.once(r, &record, func(ctx context.Context) (err error) {
+		record, err = s.tables.Unregister(ctx, name)
+		return err
+	}); err != nil {
 		return err
 	}
-	location, err := json.Marshal(t.MetadataLocation)
+	t, err := s.tables.Catalog.Read(r.Context(), record)
 	if err != nil {
-		return err
+		return fmt.Errorf("the table is unregistered, and its last metadata is %s: %w", record.MetadataLocation, err)
 	}
-	w.Header().Set("ETag", etag(t))
-	replyJSON(w, http.StatusOK, fmt.Appendf(nil, `{"metadata-location":%s,"metadata":%s}`, location, t.JSON))
-	return nil
+	return replyMetadata(w, t.Record, t.JSON, nil)
 }

@@ -1,6 +1,8 @@
 package definition
 
 import (
+	"strings"
+
 	icetable "github.com/apache/iceberg-go/table"
 
 	"github.com/frazildb/frazil/catalog"
@@ -40,6 +42,16 @@ func CheckCommit(before *catalog.Table, after icetable.Metadata) error {
 	}
 	_, _, err := Compile(after)
 	return err
+}
+
+// Own lists those of some properties that are Frazil's.
+func Own(properties map[string]string) (own []string) {
+	for name := range properties {
+		if strings.HasPrefix(name, prefix) {
+			own = append(own, name)
+		}
+	}
+	return own
 }
 
 // ErrPlain explains that a plain table cannot take Frazil's properties.

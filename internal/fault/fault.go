@@ -16,6 +16,7 @@ const (
 	NotFound         Kind = "not found"
 	NoNamespace      Kind = "no such namespace"
 	NoTable          Kind = "no such table"
+	NoView           Kind = "no such view"
 	Exists           Kind = "already exists"
 	NotEmpty         Kind = "not empty"
 	Conflict         Kind = "commit conflict" // certainly not committed

@@ -65,6 +65,26 @@ func Delete(ctx context.Context, js jetstream.JetStream, table uuid.UUID) error 
 	return nil
 }
 
+// Move gives a table's feed, if it has one, the subject of a new name, and so frees that of the old.
+func Move(ctx context.Context, js jetstream.JetStream, name ident.Name, table uuid.UUID) error {
+	if _, err := js.UpdateStream(ctx, configure(name, table)); !errors.Is(err, jetstream.ErrStreamNotFound) {
+		return err
+	}
+	return nil
+}
+
+func configure(name ident.Name, table uuid.UUID) jetstream.StreamConfig {
+	return jetstream.StreamConfig{
+		Name: Stream(table),
+		// Every stream listens by wildcard. A push consumer, which any client may create, delivers only where something
+		// listens to its very subject, and so can never deliver into one.
+		Subjects:    []string{"frazil.*." + tokens(name)},
+		MaxAge:      retention,
+		PersistMode: jetstream.AsyncPersistMode,
+		RePublish:   &jetstream.RePublish{Source: Subject(name), Destination: broker.LivePrefix + tokens(name)},
+	}
+}
+
 // Run publishes until ctx ends or something fails. It moves hold on as events are stored.
 func Run(ctx context.Context, conn *nats.Conn, name ident.Name, table uuid.UUID, source *events.Source, hold *events.Hold) error {
 	// A full disk may take events that JetStream has acknowledged, so even an idle feed must find its place again.
@@ -80,19 +100,11 @@ func publish(ctx context.Context, conn *nats.Conn, name ident.Name, table uuid.U
 		return err
 	}
 	defer js.CleanupPublisher()
-	stream, err := js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
-		Name: Stream(table),
-		// Every stream listens by wildcard. A push consumer, which any client may create, delivers only where something
-		// listens to its very subject, and so can never deliver into one.
-		Subjects:    []string{"frazil.*." + tokens(name)},
-		MaxAge:      retention,
-		PersistMode: jetstream.AsyncPersistMode,
-		RePublish:   &jetstream.RePublish{Source: Subject(name), Destination: broker.LivePrefix + tokens(name)},
-	})
+	stream, err := js.CreateOrUpdateStream(ctx, configure(name, table))
 	if err != nil {
 		return err
 	}
-	from, gap, err := resume(ctx, stream, Subject(name), source)
+	from, gap, err := resume(ctx, stream, source)
 	if err != nil {
 		return err
 	}
@@ -116,8 +128,8 @@ func publish(ctx context.Context, conn *nats.Conn, name ident.Name, table uuid.U
 
 // resume finds the place after the feed's last event, or failing that, the oldest event that the feed would keep.
 // gap reports that the log no longer has the events that followed the feed's last.
-func resume(ctx context.Context, stream jetstream.Stream, subject string, source *events.Source) (from events.Cursor, gap bool, _ error) {
-	last, err := stream.GetLastMsgForSubject(ctx, subject)
+func resume(ctx context.Context, stream jetstream.Stream, source *events.Source) (from events.Cursor, gap bool, _ error) {
+	last, err := stream.GetLastMsgForSubject(ctx, broker.FeedPrefix+">") // the table may have had another name
 	if err == nil {
 		from, err = source.Start(ctx, last.Header.Get(headerCursor))
 	}
@@ -152,6 +164,9 @@ func (p *publisher) Event(e *events.Event) error {
 }
 
 func (p *publisher) send(body []byte, after events.Cursor) error {
+	if err := p.ctx.Err(); err != nil {
+		return err // after a rename, no further event may take the old subject
+	}
 	msg := &nats.Msg{Subject: p.subject, Header: nats.Header{headerCursor: {after.String()}}, Data: body}
 	p.at = after.Sequence
 	// Once an event is lost, all after it are refused, so the stream's last event is never past a gap.

@@ -28,8 +28,8 @@ func TestNamespaces(t *testing.T) {
 	s.Do("POST", "/v1/namespaces", `{"namespace": ["a", "b"], "properties": {"owner": "x"}}`).Want(t, 200)
 	require.Equal(t, "AlreadyExistsException", s.Do("POST", "/v1/namespaces", `{"namespace": ["a"]}`).Refused(t, 409, "exists").Type)
 	s.Do("POST", "/v1/namespaces", `{"namespace": []}`).Want(t, 400)
-	require.JSONEq(t, `{"namespaces": [["a"]]}`, s.Do("GET", "/v1/namespaces", "").Body)
-	require.JSONEq(t, `{"namespaces": [["a", "b"]]}`, s.Do("GET", "/v1/namespaces?parent=a", "").Body)
+	require.JSONEq(t, `{"namespaces": [["a"]], "next-page-token": null}`, s.Do("GET", "/v1/namespaces", "").Body)
+	require.JSONEq(t, `{"namespaces": [["a", "b"]], "next-page-token": null}`, s.Do("GET", "/v1/namespaces?parent=a", "").Body)
 	require.JSONEq(t, `{"updated": ["k"], "removed": ["owner"], "missing": ["no"]}`,
 		s.Do("POST", "/v1/namespaces/a%1Fb/properties", `{"removals": ["owner", "no"], "updates": {"k": "v"}}`).Body)
 	s.Restart()
@@ -49,7 +49,7 @@ func TestPlainTableRefusesBadCommits(t *testing.T) {
 	create := func(name, more string) testkit.Answer {
 		return s.Do("POST", tables, fmt.Sprintf(`{"name": %q, "schema": %s %s}`, name, schemaJSON, more))
 	}
-	create("t", "").Refused(t, 404, "namespace")
+	create("t", "").Refused(t, 404, "Namespace does not exist")
 	s.Do("POST", "/v1/namespaces", `{"namespace": ["a"]}`).Want(t, 200)
 	create("t", `, "partition-spec": {"fields": [{"source-id": 2, "name": "v", "transform": "identity"}]}`).Want(t, 200)
 	create("t", "").Want(t, 409)
@@ -57,13 +57,10 @@ func TestPlainTableRefusesBadCommits(t *testing.T) {
 	for location, message := range map[string]string{"file:///etc/t": "not inside", root: "not inside", root + "/../x": "not inside", root + "/a": "overlaps"} {
 		create("u", fmt.Sprintf(`, "location": %q`, location)).Refused(t, 400, message)
 	}
-	require.JSONEq(t, `{"identifiers": [{"namespace": ["a"], "name": "t"}]}`, s.Do("GET", tables, "").Body)
+	require.JSONEq(t, `{"identifiers": [{"namespace": ["a"], "name": "t"}], "next-page-token": null}`, s.Do("GET", tables, "").Body)
 	s.Do("POST", table, updates(addSnapshot(1, 1, ""))).Want(t, 200)
 	before := s.Do("GET", table, "")
 
-	evolve := func(fields string) string {
-		return `{"action": "add-schema", "schema": {"type": "struct", "schema-id": 1, "fields": [` + fields + `]}}, {"action": "set-current-schema", "schema-id": -1}`
-	}
 	for body, status := range map[string]int{
 		`{"requirements": [{"type": "assert-ref-snapshot-id", "ref": "main", "snapshot-id": 7}], "updates": []}`: 409,
 		`{"requirements": [{"type": "assert-nonsense"}], "updates": []}`:                                         400,
@@ -77,8 +74,8 @@ func TestPlainTableRefusesBadCommits(t *testing.T) {
 		updates(`{"action": "set-snapshot-ref", "ref-name": "main", "type": "tag", "snapshot-id": 1}`):           400,
 		updates(`{"action": "set-location", "location": "file:///etc/t"}`):                                       400,
 		updates(`{"action": "set-properties", "updates": {"frazil.primary-key": "id"}}`):                         400,
-		updates(evolve(`{"id": 2, "name": "v", "type": "string", "required": false}`)):                           400,
-		updates(evolve(`{"id": 1, "name": "id", "type": "long", "required": false}`)):                            400,
+		updates(newSchema(`{"id": 2, "name": "v", "type": "string", "required": false}`)):                        400,
+		updates(newSchema(`{"id": 1, "name": "id", "type": "long", "required": false}`)):                         400,
 	} {
 		require.Equal(t, status, s.Do("POST", table, body).Status, body)
 	}

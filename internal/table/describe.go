@@ -19,7 +19,7 @@ import (
 func (t *Table) Describe(ctx context.Context) api.Table {
 	id, state := t.record.UUID, t.state.Load()
 	d := api.Table{
-		TableDefinition: api.TableDefinition{Name: t.record.Name.String()},
+		TableDefinition: api.TableDefinition{Name: t.Name().String()},
 		UUID:            id.String(),
 		Location:        t.record.Location,
 		State:           api.StateRecovering,
@@ -50,7 +50,7 @@ func (t *Table) describeMetadata(ctx context.Context, d *api.Table) error {
 	}
 	d.Warnings, d.Changelog.Incarnation = definition.Warnings(schema, current.Metadata.Version()), current.Log.Incarnation
 	if settings.JSONFeed {
-		d.Changelog.JSONStream, d.Changelog.JSONSubject = feed.Stream(t.record.UUID), feed.Subject(t.record.Name)
+		d.Changelog.JSONStream, d.Changelog.JSONSubject = feed.Stream(t.record.UUID), feed.Subject(t.Name())
 	}
 	if s := current.Metadata.CurrentSnapshot(); s != nil {
 		d.Statistics = api.Statistics{Contents: contents(lake.TallyOf(s)), SnapshotID: s.SnapshotID, SnapshotTime: time.UnixMilli(s.TimestampMs).UTC()}

@@ -2,15 +2,13 @@ package table
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	"slices"
 
 	icetable "github.com/apache/iceberg-go/table"
 
 	"github.com/frazildb/frazil/catalog"
 	"github.com/frazildb/frazil/internal/definition"
 	"github.com/frazildb/frazil/internal/fault"
-	"github.com/frazildb/frazil/internal/feed"
 	"github.com/frazildb/frazil/internal/ident"
 	"github.com/frazildb/frazil/internal/sweep"
 )
@@ -23,22 +21,30 @@ func (r *Registry) Create(ctx context.Context, name ident.Name, p catalog.Propos
 			return nil, err
 		}
 	}
-	metadata, err := r.Catalog.Stage(name, p)
+	staged, err := r.Catalog.Stage(name, p)
 	if err != nil {
 		return nil, err
 	}
-	var log *catalog.Log
-	if streaming {
-		settings, _, err := definition.Compile(metadata)
-		if err != nil {
-			return nil, err
-		}
-		if err := r.checkEmpty(ctx, metadata.Location()); err != nil {
-			return nil, err
-		}
-		log = catalog.NewLog(settings.Buckets)
+	if !streaming {
+		return r.Catalog.Create(ctx, staged, nil)
 	}
-	return r.create(ctx, name, metadata, log)
+	settings, _, err := definition.Compile(staged.Metadata)
+	if err != nil {
+		return nil, err
+	}
+	if staged.HasExactDefault() {
+		return nil, fault.Invalid.New("a streaming table's column cannot have a default beyond 2^53, which its manifests would not hold exactly")
+	}
+	if err := r.checkEmpty(ctx, staged.Location); err != nil {
+		return nil, err
+	}
+	defer r.naming.Lock(name.String())()
+	created, err := r.Catalog.Create(ctx, staged, catalog.NewLog(settings.Buckets))
+	if err != nil {
+		return nil, err
+	}
+	r.start(created.Record).settle(ctx) // so that its stream exists when the caller hears of it
+	return created, nil
 }
 
 // checkEmpty refuses a location with files, such as a dropped table's, which a streaming table would sweep away.
@@ -50,101 +56,55 @@ func (r *Registry) checkEmpty(ctx context.Context, location string) error {
 	return err
 }
 
-func (r *Registry) create(ctx context.Context, name ident.Name, metadata icetable.Metadata, log *catalog.Log) (*catalog.Table, error) {
-	r.naming.Lock()
-	defer r.naming.Unlock()
-	created, err := r.Catalog.Create(ctx, name, metadata, log)
-	if err != nil || log == nil {
-		return created, err
-	}
-	r.start(created.Record).settle(ctx) // so that its stream exists when the caller hears of it
-	return created, nil
-}
-
 // Stage prepares a plain table that a later commit creates.
-func (r *Registry) Stage(name ident.Name, p catalog.Proposal) (icetable.Metadata, error) {
+func (r *Registry) Stage(name ident.Name, p catalog.Proposal) (*catalog.Table, error) {
 	if definition.IsStreaming(p.Properties) {
 		return nil, definition.ErrPlain(name.String())
 	}
 	return r.Catalog.Stage(name, p)
 }
 
-// Commit applies an engine's commit.
-func (r *Registry) Commit(ctx context.Context, name ident.Name, commit catalog.Commit) (*catalog.Table, error) {
-	if commit.Creates() {
-		return r.commitCreate(ctx, name, commit)
-	}
-	t := r.find(name)
-	if t != nil {
-		if err := definition.CheckUpdates(commit.Updates, t.record); err != nil {
-			return nil, err
-		}
-	}
-	committed, err := r.Catalog.Commit(ctx, name, commit, func(before *catalog.Table, after icetable.Metadata) error {
-		if before.Log != nil { // it may have been created since the look above
-			if err := definition.CheckUpdates(commit.Updates, before.Record); err != nil {
-				return err
+// Register adds a plain table whose files exist. A streaming table's metadata loses Frazil's properties: the file may be
+// an old one, or another server's, and a streaming table would sweep away every file that it does not name.
+func (r *Registry) Register(ctx context.Context, name ident.Name, file string, overwrite bool) (*catalog.Table, error) {
+	return r.Catalog.Register(ctx, name, catalog.Registration{MetadataLocation: file, Overwrite: overwrite, Strip: definition.Own})
+}
+
+// Commit applies all of an engine's changes or none, and gives each table's state then.
+func (r *Registry) Commit(ctx context.Context, changes ...catalog.Change) ([]*catalog.Table, error) {
+	// What a streaming table never takes is refused first, or the engine would hear of a conflict and try again.
+	for _, change := range changes {
+		if record, err := r.Catalog.Record(change.Name); err == nil && record.Log != nil && !change.Commit.Creates() {
+			if err := definition.CheckUpdates(change.Commit.Updates, record); err != nil {
+				return nil, err
 			}
 		}
-		return definition.CheckCommit(before, after)
-	})
-	if err == nil && t != nil {
-		err = t.reloadSettings(ctx)
 	}
-	return committed, err
+	committed, err := r.Catalog.Commit(ctx, changes, guard)
+	if err != nil || !slices.ContainsFunc(committed, func(t *catalog.Table) bool { return t.Log != nil }) {
+		return committed, err
+	}
+	for _, t := range r.Tables() {
+		if slices.ContainsFunc(committed, func(c *catalog.Table) bool { return c.UUID == t.record.UUID }) {
+			// The commit stands, and an error would tell the engine otherwise.
+			if err := t.reloadSettings(context.WithoutCancel(ctx)); err != nil {
+				t.logger.Warn("the table's new properties could not be taken up", "error", err)
+			}
+		}
+	}
+	return committed, nil
 }
 
-func (r *Registry) commitCreate(ctx context.Context, name ident.Name, commit catalog.Commit) (*catalog.Table, error) {
-	metadata, err := commit.FirstMetadata()
-	if err != nil {
-		return nil, err
-	}
-	if definition.IsStreaming(metadata.Properties()) {
-		return nil, definition.ErrPlain(name.String())
-	}
-	created, err := r.create(ctx, name, metadata, nil)
-	if errors.Is(err, fault.Exists) {
-		return nil, fault.Conflict.New("Requirement failed: table already exists: %s", name)
-	}
-	return created, err
-}
-
-// Drop removes a table and its log. Its files stay unless purge is set.
-func (r *Registry) Drop(ctx context.Context, name ident.Name, purge bool) error {
-	r.naming.Lock()
-	defer r.naming.Unlock()
-	t := r.find(name)
-	if t != nil && !purge && t.state.Load().run != nil {
-		if err := t.Flush(ctx); err != nil {
-			return fmt.Errorf("the files that stay would lack the latest rows, so try again, or purge them: %w", err)
+func guard(change catalog.Change, before *catalog.Table, after icetable.Metadata) error {
+	switch {
+	case before == nil && definition.IsStreaming(after.Properties()):
+		return definition.ErrPlain(change.Name.String())
+	case before == nil:
+		return nil
+	case before.Log != nil: // it may have taken the name since the first look
+		if err := definition.CheckUpdates(change.Commit.Updates, before.Record); err != nil {
+			return err
 		}
 	}
-	if err := r.Catalog.Drop(name, purge); err != nil {
-		return err
-	}
-	if t != nil {
-		r.mu.Lock()
-		delete(r.tables, name.String())
-		r.mu.Unlock()
-		t.stop(fault.NoTable.New("the table %s was dropped", name))
-	}
-	return r.clearRemains(context.WithoutCancel(ctx))
-}
-
-func (r *Registry) clearRemains(ctx context.Context) error {
-	all, err := r.Catalog.Remains()
-	for _, remains := range all {
-		var failed error
-		if remains.Streaming {
-			failed = errors.Join(r.Journal.Delete(ctx, remains.UUID), feed.Delete(ctx, r.Journal.JetStream(), remains.UUID), r.Hot.Drop(ctx, remains.UUID))
-		}
-		if failed == nil && remains.Purge != "" {
-			failed = r.Lake.Store.RemoveAll(ctx, remains.Purge)
-		}
-		if failed == nil {
-			failed = r.Catalog.Cleared(remains)
-		}
-		err = errors.Join(err, failed)
-	}
-	return err
+	return definition.CheckCommit(before, after)
 }

@@ -44,5 +44,5 @@ func (r *run) unlessPaused() error {
 	if !r.paused.Load() {
 		return nil
 	}
-	return fault.Unavailable.New("nothing was done, because %s is paused until POST /api/v1/tables/%[1]s/resume", r.table.record.Name)
+	return fault.Unavailable.New("nothing was done, because %s is paused until POST /api/v1/tables/%[1]s/resume", r.table.Name())
 }

@@ -26,7 +26,7 @@ func NewKey(schema *row.Schema, values row.Values) Key {
 func (t *Table) KeyedSchema(ctx context.Context) (*row.Schema, error) {
 	schema, err := t.Schema(ctx)
 	if err == nil && !schema.Keyed() {
-		return nil, fault.Invalid.New("%s is an append table, which has no key to look up: read it with an engine, or read its changes", t.record.Name)
+		return nil, fault.Invalid.New("%s is an append table, which has no key to look up: read it with an engine, or read its changes", t.Name())
 	}
 	return schema, err
 }
@@ -90,7 +90,7 @@ func (t *Table) Changes(ctx context.Context, from string, options events.Options
 	}
 	for _, bucket := range options.Buckets {
 		if bucket < 0 || bucket >= r.schema.Buckets {
-			return nil, fault.Invalid.New("%s has the buckets 0 to %d, and not %d", t.record.Name, r.schema.Buckets-1, bucket)
+			return nil, fault.Invalid.New("%s has the buckets 0 to %d, and not %d", t.Name(), r.schema.Buckets-1, bucket)
 		}
 	}
 	cursor, err := r.events.Start(ctx, from)

@@ -19,6 +19,7 @@ import (
 	"github.com/frazildb/frazil/internal/ident"
 	"github.com/frazildb/frazil/internal/journal"
 	"github.com/frazildb/frazil/internal/lake"
+	"github.com/frazildb/frazil/internal/locks"
 )
 
 // Limits bound what users send.
@@ -51,11 +52,12 @@ type Registry struct {
 	recovering   budget.Slots // for buckets
 	stopTrimming func()
 
-	naming  sync.Mutex // held to create or drop
+	naming  locks.Set // by name: held to create, rename or drop
 	hurried atomic.Bool
 
-	mu     sync.RWMutex
-	tables map[string]*Table
+	mu        sync.RWMutex
+	tables    map[string]*Table
+	uncleared []catalog.Remains // for the next drop to try again
 }
 
 // Open starts every streaming table. They recover in the background.
@@ -65,9 +67,10 @@ func Open(ctx context.Context, parts Parts) (*Registry, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := r.clearRemains(ctx); err != nil {
-		r.Logger.Warn("what a dropped table left could not be cleared away", "error", err)
+	if r.uncleared, err = r.Catalog.Remains(); err != nil {
+		return nil, err
 	}
+	r.clearEarlier(ctx)
 	for _, record := range records {
 		r.start(record)
 	}

@@ -186,17 +186,20 @@ func (r *run) watchSettings() {
 	t := r.table
 	for r.ctx.Err() == nil {
 		ctx, cancel := context.WithCancel(r.ctx)
+		t.restartFeed.Store(&cancel)
 		var publishing sync.WaitGroup
 		on := t.settings.Load().JSONFeed
 		if on {
 			publishing.Go(func() { r.publish(ctx) })
+		} else {
+			t.moveFeed(ctx) // in case a crash cut a rename short
 		}
-		for r.ctx.Err() == nil && t.settings.Load().JSONFeed == on {
+		for ctx.Err() == nil && t.settings.Load().JSONFeed == on {
 			select {
 			case <-t.reloaded:
 				r.sweeper.Wake()
 				r.nudge()
-			case <-r.ctx.Done():
+			case <-ctx.Done():
 			}
 		}
 		cancel()
@@ -209,7 +212,7 @@ func (r *run) publish(ctx context.Context) {
 	hold.MoveTo(0)
 	defer hold.Release()
 	for {
-		err := feed.Run(ctx, t.registry.Journal.JetStream().Conn(), t.record.Name, t.record.UUID, r.events, hold)
+		err := feed.Run(ctx, t.registry.Journal.JetStream().Conn(), t.Name(), t.record.UUID, r.events, hold)
 		if ctx.Err() != nil {
 			return
 		}

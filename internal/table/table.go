@@ -26,13 +26,17 @@ const patience = 30 * time.Second
 // A Table is one streaming table. When its run fails, it recovers into a new one, just as after a restart.
 type Table struct {
 	registry *Registry
-	record   catalog.Record
+	record   catalog.Record // as at the start; Name follows renames
 	logger   *slog.Logger
 
-	state    atomic.Pointer[state]
-	retry    chan struct{} // ends the wait before the next recovery
-	cancel   context.CancelCauseFunc
-	finished chan struct{}
+	name        atomic.Pointer[ident.Name]
+	restartFeed atomic.Pointer[context.CancelFunc]
+
+	resetting sync.Mutex
+	state     atomic.Pointer[state]
+	retry     chan struct{} // ends the wait before the next recovery
+	cancel    context.CancelCauseFunc
+	finished  chan struct{}
 
 	reloading sync.Mutex
 	settings  atomic.Pointer[definition.Settings]
@@ -55,11 +59,12 @@ func newTable(r *Registry, record catalog.Record) *Table {
 	t := &Table{
 		registry: r,
 		record:   record,
-		logger:   r.Logger.With("table", record.Name.String()),
 		retry:    make(chan struct{}, 1),
 		finished: make(chan struct{}),
 		reloaded: make(chan struct{}, 1),
 	}
+	t.name.Store(&record.Name)
+	t.logger = slog.New(namingHandler{r.Logger.Handler(), t})
 	t.state.Store(&state{first: true, superseded: make(chan struct{})})
 	ctx, cancel := context.WithCancelCause(context.Background())
 	t.cancel = cancel
@@ -118,12 +123,12 @@ func (t *Table) explain(cause error) error {
 		return cause
 	case errors.Is(cause, journal.ErrLost):
 		return fault.Damaged.New("%s is stopped: %w. Restore the log's folder and restart; or give up the changes that the lake lacks, with POST /api/v1/tables/%[1]s/reset-log",
-			t.record.Name, cause)
+			t.Name(), cause)
 	case errors.Is(cause, fault.Damaged):
-		return fmt.Errorf("%s is stopped: %w", t.record.Name, cause)
+		return fmt.Errorf("%s is stopped: %w", t.Name(), cause)
 	}
 	// Not %w: the cause's kind, such as a conflict, says nothing about the request that hears of it.
-	return fault.Unavailable.New("%s is stopped, and will be tried again: %s", t.record.Name, cause.Error())
+	return fault.Unavailable.New("%s is stopped, and will be tried again: %s", t.Name(), cause.Error())
 }
 
 // stop ends the table for good. Later requests get cause.
@@ -157,7 +162,7 @@ func (t *Table) settle(ctx context.Context) *state {
 func (t *Table) running(ctx context.Context) (*run, error) {
 	s := t.settle(ctx)
 	if s.run == nil && s.err == nil {
-		return nil, fault.Unavailable.New("%s is recovering: try again shortly", t.record.Name)
+		return nil, fault.Unavailable.New("%s is recovering: try again shortly", t.Name())
 	}
 	return s.run, s.err
 }
@@ -177,7 +182,7 @@ func (t *Table) use(ctx context.Context, do func(*run) error) error {
 }
 
 // Name is the table's name.
-func (t *Table) Name() ident.Name { return t.record.Name }
+func (t *Table) Name() ident.Name { return *t.name.Load() }
 
 // Schema gives the table's shape.
 func (t *Table) Schema(ctx context.Context) (*row.Schema, error) {
@@ -215,11 +220,11 @@ func (t *Table) checkpoint(ctx context.Context) error {
 
 // ResetLog starts a new log for a table whose own is damaged. Changes that the lake lacks are given up.
 func (t *Table) ResetLog(ctx context.Context) error {
-	t.registry.naming.Lock()
-	defer t.registry.naming.Unlock()
+	t.resetting.Lock()
+	defer t.resetting.Unlock()
 	stopped := t.settle(ctx)
 	if !errors.Is(stopped.err, journal.ErrLost) {
-		return fault.Invalid.New("the log of %s is not damaged, so there is nothing to reset", t.record.Name)
+		return fault.Invalid.New("the log of %s is not damaged, so there is nothing to reset", t.Name())
 	}
 	if err := t.registry.Catalog.RestartLog(ctx, t.record); err != nil {
 		return err
@@ -250,11 +255,7 @@ func (t *Table) reloadSettings(ctx context.Context) error {
 }
 
 func (t *Table) load(ctx context.Context) (*catalog.Table, error) {
-	current, err := t.registry.Catalog.Load(ctx, t.record.Name)
-	if err == nil && current.UUID != t.record.UUID {
-		return nil, fault.NoTable.New("the table %s was dropped", t.record.Name)
-	}
-	return current, err
+	return t.registry.Catalog.LoadByUUID(ctx, t.record.UUID)
 }
 
 // signal notes on a channel with room for one that something has happened.
