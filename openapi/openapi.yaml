@@ -465,12 +465,13 @@ paths:
       operationId: icebergListNamespaces
       tags: [iceberg]
       summary: List namespaces
-      parameters: [{name: parent, in: query, schema: {type: string}}]
+      parameters: [{name: parent, in: query, schema: {type: string}}, {$ref: "#/components/parameters/PageToken"}, {$ref: "#/components/parameters/PageSize"}]
       responses: *object
     post:
       operationId: icebergCreateNamespace
       tags: [iceberg]
       summary: Create a namespace, and any missing parents
+      parameters: [{$ref: "#/components/parameters/CatalogKey"}]
       requestBody: {$ref: "#/components/requestBodies/Iceberg"}
       responses: *object
   /v1/namespaces/{namespace}:
@@ -491,6 +492,7 @@ paths:
       operationId: icebergDropNamespace
       tags: [iceberg]
       summary: Drop an empty namespace
+      parameters: [{$ref: "#/components/parameters/CatalogKey"}]
       responses: &done
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
@@ -500,6 +502,7 @@ paths:
       operationId: icebergUpdateNamespace
       tags: [iceberg]
       summary: Set or remove a namespace's properties
+      parameters: [{$ref: "#/components/parameters/CatalogKey"}]
       requestBody: {$ref: "#/components/requestBodies/Iceberg"}
       responses: *object
   /v1/namespaces/{namespace}/tables:
@@ -508,11 +511,13 @@ paths:
       operationId: icebergListTables
       tags: [iceberg]
       summary: List a namespace's tables, plain and streaming
+      parameters: [{$ref: "#/components/parameters/PageToken"}, {$ref: "#/components/parameters/PageSize"}]
       responses: *object
     post:
       operationId: icebergCreateTable
       tags: [iceberg]
       summary: Create a table, which is a streaming one if it has frazil.* properties
+      parameters: [{$ref: "#/components/parameters/CatalogKey"}]
       requestBody: {$ref: "#/components/requestBodies/Iceberg"}
       responses: *object
   /v1/namespaces/{namespace}/tables/{table}:
@@ -523,7 +528,9 @@ paths:
       operationId: icebergLoadTable
       tags: [iceberg]
       summary: Load a table's metadata
-      parameters: [{name: If-None-Match, in: header, schema: {type: string}}]
+      parameters:
+        - {name: If-None-Match, in: header, schema: {type: string}}
+        - {name: snapshots, in: query, schema: {type: string, enum: [all, refs], default: all}}
       responses:
         "200": {$ref: "#/components/responses/Object"}
         "304": {description: The table has not changed.}
@@ -537,18 +544,161 @@ paths:
       operationId: icebergCommitTable
       tags: [iceberg]
       summary: Commit updates to a table. A streaming table refuses an engine's snapshot with 400
+      parameters: [{$ref: "#/components/parameters/CatalogKey"}]
       requestBody: {$ref: "#/components/requestBodies/Iceberg"}
       responses: *object
     delete:
       operationId: icebergDropTable
       tags: [iceberg]
       summary: Drop a table
-      parameters: [{name: purgeRequested, in: query, schema: {type: boolean, default: false}}]
+      parameters: [{name: purgeRequested, in: query, schema: {type: boolean, default: false}}, {$ref: "#/components/parameters/CatalogKey"}]
+      responses: *done
+  /v1/namespaces/{namespace}/tables/{table}/unregister:
+    parameters:
+      - {$ref: "#/components/parameters/Namespace"}
+      - {name: table, in: path, required: true, schema: {type: string}}
+    post:
+      operationId: icebergUnregisterTable
+      tags: [iceberg]
+      summary: Drop a table, keep its files, and give its last metadata
+      parameters: [{$ref: "#/components/parameters/CatalogKey"}]
+      responses: *object
+  /v1/namespaces/{namespace}/tables/{table}/credentials:
+    parameters:
+      - {$ref: "#/components/parameters/Namespace"}
+      - {name: table, in: path, required: true, schema: {type: string}}
+    get:
+      operationId: icebergLoadCredentials
+      tags: [iceberg]
+      summary: Give credentials for a table's files, with the caller's right
+      responses:
+        "200": {$ref: "#/components/responses/Iceberg"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/namespaces/{namespace}/tables/{table}/sign:
+    parameters:
+      - {$ref: "#/components/parameters/Namespace"}
+      - {name: table, in: path, required: true, schema: {type: string}}
+    post:
+      operationId: icebergSign
+      tags: [iceberg]
+      summary: Sign a request to S3 for a table's files
+      requestBody: {$ref: "#/components/requestBodies/Iceberg"}
+      responses:
+        "200": {$ref: "#/components/responses/Iceberg"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/namespaces/{namespace}/tables/{table}/metrics:
+    parameters:
+      - {$ref: "#/components/parameters/Namespace"}
+      - {name: table, in: path, required: true, schema: {type: string}}
+    post:
+      operationId: icebergReportMetrics
+      tags: [iceberg]
+      summary: Take an engine's report of a scan or commit
+      requestBody: {$ref: "#/components/requestBodies/Iceberg"}
+      responses: *done
+  /v1/namespaces/{namespace}/register:
+    parameters: [{$ref: "#/components/parameters/Namespace"}]
+    post:
+      operationId: icebergRegisterTable
+      tags: [iceberg]
+      summary: Make a plain table of a metadata file that exists
+      parameters: [{$ref: "#/components/parameters/CatalogKey"}]
+      requestBody: {$ref: "#/components/requestBodies/Iceberg"}
+      responses: *object
+  /v1/tables/rename:
+    post:
+      operationId: icebergRenameTable
+      tags: [iceberg]
+      summary: Rename a table. A streaming table runs on, with the same log
+      parameters: [{$ref: "#/components/parameters/CatalogKey"}]
+      requestBody: {$ref: "#/components/requestBodies/Iceberg"}
+      responses: *done
+  /v1/transactions/commit:
+    post:
+      operationId: icebergCommitTransaction
+      tags: [iceberg]
+      summary: Commit updates to several tables, all or none
+      parameters: [{$ref: "#/components/parameters/CatalogKey"}]
+      requestBody: {$ref: "#/components/requestBodies/Iceberg"}
+      responses: *done
+  /v1/namespaces/{namespace}/views:
+    parameters: [{$ref: "#/components/parameters/Namespace"}]
+    get:
+      operationId: icebergListViews
+      tags: [iceberg]
+      summary: List a namespace's views
+      parameters: [{$ref: "#/components/parameters/PageToken"}, {$ref: "#/components/parameters/PageSize"}]
+      responses: *object
+    post:
+      operationId: icebergCreateView
+      tags: [iceberg]
+      summary: Create a view
+      parameters: [{$ref: "#/components/parameters/CatalogKey"}]
+      requestBody: {$ref: "#/components/requestBodies/Iceberg"}
+      responses: *object
+  /v1/namespaces/{namespace}/views/{view}:
+    parameters:
+      - {$ref: "#/components/parameters/Namespace"}
+      - {name: view, in: path, required: true, schema: {type: string}}
+    get:
+      operationId: icebergLoadView
+      tags: [iceberg]
+      summary: Load a view's metadata
+      responses: *object
+    head:
+      operationId: icebergViewExists
+      tags: [iceberg]
+      summary: Whether a view exists
+      responses: *exists
+    post:
+      operationId: icebergReplaceView
+      tags: [iceberg]
+      summary: Commit updates to a view
+      parameters: [{$ref: "#/components/parameters/CatalogKey"}]
+      requestBody: {$ref: "#/components/requestBodies/Iceberg"}
+      responses: *object
+    delete:
+      operationId: icebergDropView
+      tags: [iceberg]
+      summary: Drop a view
+      parameters: [{$ref: "#/components/parameters/CatalogKey"}]
+      responses: *done
+  /v1/namespaces/{namespace}/register-view:
+    parameters: [{$ref: "#/components/parameters/Namespace"}]
+    post:
+      operationId: icebergRegisterView
+      tags: [iceberg]
+      summary: Make a view of a metadata file that exists
+      parameters: [{$ref: "#/components/parameters/CatalogKey"}]
+      requestBody: {$ref: "#/components/requestBodies/Iceberg"}
+      responses: *object
+  /v1/views/rename:
+    post:
+      operationId: icebergRenameView
+      tags: [iceberg]
+      summary: Rename a view
+      parameters: [{$ref: "#/components/parameters/CatalogKey"}]
+      requestBody: {$ref: "#/components/requestBodies/Iceberg"}
       responses: *done
 components:
   securitySchemes:
     token: {type: http, scheme: bearer, description: "Needed if the server has a token: the admin's, a principal's NAME:SECRET, an access token or an OIDC token."}
   parameters:
+    CatalogKey:
+      name: Idempotency-Key
+      in: header
+      description: For 30 minutes, the same request under the same key changes nothing more, and gets the same answer.
+      schema: {type: string, format: uuid}
+    PageToken:
+      name: pageToken
+      in: query
+      description: Empty for the first page, and then the next-page-token of the page before. Without it, the list is whole.
+      allowEmptyValue: true
+      schema: {type: string}
+    PageSize:
+      name: pageSize
+      in: query
+      schema: {type: integer, minimum: 1, default: 1000}
     Table:
       name: table
       in: path

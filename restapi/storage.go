@@ -62,7 +62,7 @@ func (s *service) sign(w http.ResponseWriter, r *http.Request, name ident.Name) 
 func (s *service) storedOrStaged(name ident.Name) (catalog.Record, error) {
 	table, err := s.tables.Catalog.Record(name)
 	if staged, found := s.staged.Get(name.String()); found && errors.Is(err, fault.NoTable) {
-		return staged, s.tables.Catalog.CheckFree(staged.Location)
+		return staged, s.tables.Catalog.CheckFree(staged)
 	}
 	return table, err
 }

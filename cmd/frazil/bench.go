@@ -15,7 +15,7 @@ import (
 
 func benchCommand() *cobra.Command {
 	var config bench.Config
-	var url, token string
+	var url string
 	cmd := &cobra.Command{
 		Use:   "bench",
 		Short: "Measure upserts and freshness, beside plain Parquet",
@@ -26,16 +26,16 @@ It deletes its table when it ends.`,
 		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if url != "" {
-				return runBench(cmd, url, token, config)
+				return runBench(cmd, url, config)
 			}
 			private := server.Private("")
 			private.Logger = newLogger(slog.LevelWarn)
-			return withServer(cmd.Context(), private, func(s *server.Server) error { return runBench(cmd, s.URL, "", config) })
+			return withServer(cmd.Context(), private, func(s *server.Server) error { return runBench(cmd, s.URL, config) })
 		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&url, "server", "", "URL of a server to measure")
-	flags.StringVar(&token, "token", "", "token for that server, with the right admin on the namespace bench")
+	flags.StringVar(&config.Token, "token", "", "token for that server, with the right admin on the namespace bench")
 	flags.IntVar(&config.Keys, "keys", 1_000_000, "rows in the table")
 	flags.IntVar(&config.Batch, "batch", 10_000, "rows in a request")
 	flags.IntVar(&config.Clients, "clients", 2, "requests at a time")
@@ -45,8 +45,8 @@ It deletes its table when it ends.`,
 	return cmd
 }
 
-func runBench(cmd *cobra.Command, url, token string, config bench.Config) error {
-	c, err := client.New(url, client.WithToken(token))
+func runBench(cmd *cobra.Command, url string, config bench.Config) error {
+	c, err := client.New(url, client.WithToken(config.Token))
 	if err != nil {
 		return err
 	}

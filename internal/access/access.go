@@ -18,8 +18,8 @@ import (
 	"github.com/frazildb/frazil/internal/warehouse"
 )
 
-// ErrRefused is the kind of error for a request that the right does not cover. HTTP's status for it is 403.
-const ErrRefused fault.Kind = "storage access refused"
+// ErrRefused is the kind of error for a request that the right does not cover.
+const ErrRefused = fault.Forbidden
 
 // A Right is what an engine may do with a table's files.
 type Right int
@@ -139,6 +139,9 @@ func (s *Service) Delegate(ctx context.Context, scope Scope, wanted, route strin
 	return d, nil
 }
 
+// Vends reports whether an engine can get credentials for a location.
+func (s *Service) Vends(location string) bool { return s.vendor != nil && warehouse.IsS3(location) }
+
 // A Credential is an entry of Iceberg's storage-credentials.
 type Credential struct {
 	Prefix string            `json:"prefix"`
@@ -147,7 +150,7 @@ type Credential struct {
 
 // Credentials gives the storage-credentials for a scope, which are none without a role or for a table in a folder.
 func (s *Service) Credentials(ctx context.Context, scope Scope) ([]Credential, error) {
-	if s.vendor == nil || !warehouse.IsS3(scope.Location) {
+	if !s.Vends(scope.Location) {
 		return []Credential{}, nil
 	}
 	table, err := s.table(scope)

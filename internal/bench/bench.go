@@ -25,6 +25,7 @@ type Config struct {
 	Duration      time.Duration
 	FormatVersion int
 	Buckets       int
+	Token         string // the client's, for watching the catalog
 }
 
 // Result is what a run measured. Rates are rows a second.
@@ -106,7 +107,7 @@ func update(ctx context.Context, c *client.Client, name string, config Config, r
 	var updated atomic.Int64
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
-		result.Freshness, probes, err = measureFreshness(groupCtx, c, name, int64(config.Keys), end)
+		result.Freshness, probes, err = measureFreshness(groupCtx, c, config.Token, name, int64(config.Keys), end)
 		return err
 	})
 	group.Go(func() error {

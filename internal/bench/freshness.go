@@ -48,7 +48,7 @@ func (s *samples) quantiles() Quantiles {
 
 // measureFreshness inserts rows with new keys one after another until end, and watches through the Iceberg catalog,
 // as an engine would, for the snapshot whose row count takes each one in. Updates leave that count alone.
-func measureFreshness(ctx context.Context, c *client.Client, name string, keys int64, end time.Time) (_ Quantiles, probes int, _ error) {
+func measureFreshness(ctx context.Context, c *client.Client, token, name string, keys int64, end time.Time) (_ Quantiles, probes int, _ error) {
 	var fresh samples
 	acked := make(chan time.Time, 1<<16)
 	group, ctx := errgroup.WithContext(ctx)
@@ -69,7 +69,7 @@ func measureFreshness(ctx context.Context, c *client.Client, name string, keys i
 	})
 	group.Go(func() error {
 		namespace, table, _ := strings.Cut(name, ".")
-		w := watcher{url: fmt.Sprintf("%s/v1/namespaces/%s/tables/%s", c.Server(), namespace, table)}
+		w := watcher{url: fmt.Sprintf("%s/v1/namespaces/%s/tables/%s", c.Server(), namespace, table), token: token}
 		defer w.http.CloseIdleConnections()
 		wanted := keys
 		for ack := range acked {
@@ -88,11 +88,12 @@ func measureFreshness(ctx context.Context, c *client.Client, name string, keys i
 
 // A watcher follows a table's row count in the Iceberg catalog.
 type watcher struct {
-	http http.Client
-	url  string
-	etag string
-	rows int64
-	seen time.Time // when rows was first read
+	token string
+	http  http.Client
+	url   string
+	etag  string
+	rows  int64
+	seen  time.Time // when rows was first read
 }
 
 func (w *watcher) poll(ctx context.Context) error {
@@ -101,6 +102,7 @@ func (w *watcher) poll(ctx context.Context) error {
 		return err
 	}
 	request.Header.Set("If-None-Match", w.etag)
+	request.Header.Set("Authorization", "Bearer "+w.token)
 	response, err := w.http.Do(request)
 	if err != nil {
 		return err
