@@ -48,7 +48,7 @@ func (c *Catalog) changeLog(ctx context.Context, table Record, change func(*Tabl
 	if err != nil {
 		return nil, err
 	}
-	return change(current)
+	return change(new(*current)) // the cache may hold current
 }
 
 // follow locks a table under whatever name it has by now.

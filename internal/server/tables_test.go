@@ -60,7 +60,7 @@ func TestBadDefinitions(t *testing.T) {
 	} {
 		s.Do("POST", "/api/v1/tables", body).Refused(t, 400, message)
 	}
-	require.JSONEq(t, `{"namespaces": []}`, s.Do("GET", "/v1/namespaces", "").Body)
+	require.JSONEq(t, `{"namespaces": [], "next-page-token": null}`, s.Do("GET", "/v1/namespaces", "").Body)
 }
 
 func TestDescriptionCreatesTheSameTable(t *testing.T) {
