@@ -52,6 +52,59 @@ func TestSparkWritesPlainTables(t *testing.T) {
 	})
 }
 
+func TestSparkEvolvesMergesAndBranches(t *testing.T) {
+	eachVersion(t, func(t *testing.T, s *server) {
+		e := s.engine(t, spark)
+		properties := fmt.Sprintf("TBLPROPERTIES ('format-version' = '%d', 'write.merge.mode' = 'merge-on-read')", s.version)
+		for _, statement := range []string{
+			"CREATE NAMESPACE shop.eu",
+			"CREATE TABLE shop.eu.stock (id int, name string, spare string) USING iceberg " + properties,
+			"INSERT INTO shop.eu.stock VALUES (1, 'a', 'x'), (2, 'b', 'x'), (3, 'c', 'x')",
+			"ALTER TABLE shop.eu.stock ALTER COLUMN id TYPE bigint",
+			"ALTER TABLE shop.eu.stock RENAME COLUMN name TO title",
+			"ALTER TABLE shop.eu.stock DROP COLUMN spare",
+			"ALTER TABLE shop.eu.stock ADD PARTITION FIELD bucket(2, id)",
+			"ALTER TABLE shop.eu.stock WRITE ORDERED BY title",
+			`MERGE INTO shop.eu.stock t USING (SELECT * FROM VALUES (1, 'A'), (2, NULL), (4, 'd') v(id, title)) s ON t.id = s.id
+				WHEN MATCHED AND s.title IS NULL THEN DELETE WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *`,
+			"ALTER TABLE shop.eu.stock CREATE BRANCH audit",
+			"INSERT INTO shop.eu.stock.branch_audit VALUES (5, 'e')",
+			"ALTER TABLE shop.eu.stock RENAME TO shop.stock",
+		} {
+			e.sql(t, "%s", statement)
+		}
+		merged := []row{{"id": 1, "title": "A"}, {"id": 3, "title": "c"}, {"id": 4, "title": "d"}}
+		e.refused(t, "SELECT * FROM shop.eu.stock", "TABLE_OR_VIEW_NOT_FOUND")
+		sameRows(t, "main", e.scan(t, "shop.stock", nil), merged)
+		e.sql(t, "CALL system.fast_forward('shop.stock', 'main', 'audit')")
+		e.sql(t, "ALTER TABLE shop.stock DROP BRANCH audit")
+		sameRows(t, "main after the branch", e.scan(t, "shop.stock", nil), append(merged, row{"id": 5, "title": "e"}))
+
+		e.sql(t, "REPLACE TABLE shop.stock USING iceberg %s AS SELECT 'one' AS id", properties)
+		sameRows(t, "the replaced table", e.scan(t, "shop.stock", nil), []row{{"id": "one"}})
+		e.sql(t, "DROP TABLE shop.stock PURGE")
+		e.sql(t, "DROP NAMESPACE shop.eu")
+	})
+}
+
+func TestSparkManagesViews(t *testing.T) {
+	s := serve(t, 2)
+	e := s.engine(t, spark)
+	e.sql(t, "CREATE NAMESPACE shop")
+	e.sql(t, "CREATE TABLE shop.numbers USING iceberg AS SELECT id FROM range(4)")
+	e.sql(t, "CREATE VIEW shop.odd AS SELECT id FROM shop.numbers WHERE id IN (1, 3)")
+	sameRows(t, "the view", e.scan(t, "shop.odd", nil), []row{{"id": 1}, {"id": 3}})
+	e.sql(t, "CREATE OR REPLACE VIEW shop.odd AS SELECT id, id * 2 AS twice FROM shop.numbers WHERE id = 3")
+	e.sql(t, "ALTER VIEW shop.odd SET TBLPROPERTIES ('team' = 'growth')")
+	e.sql(t, "ALTER VIEW shop.odd RENAME TO shop.last")
+	sameRows(t, "the replaced view", e.scan(t, "shop.last", nil), []row{{"id": 3, "twice": 6}})
+	equal(t, "its property", e.sql(t, "SHOW TBLPROPERTIES shop.last ('team')")[0]["value"], "growth")
+	sameRows(t, "views", e.sql(t, "SHOW VIEWS IN shop"), []row{{"namespace": "shop", "viewName": "last", "isTemporary": false}})
+	e.refused(t, "CREATE TABLE shop.last (id int) USING iceberg", "already exists")
+	e.sql(t, "DROP VIEW shop.last")
+	sameRows(t, "views", e.sql(t, "SHOW VIEWS IN shop"), nil)
+}
+
 func TestSparkManagesStreamingTables(t *testing.T) {
 	eachVersion(t, func(t *testing.T, s *server) {
 		e := s.engine(t, spark)
@@ -82,7 +135,12 @@ func TestSparkManagesStreamingTables(t *testing.T) {
 		sameRows(t, "the tag", e.sql(t, "SELECT * FROM shop.users VERSION AS OF 'earlier'"), tagged)
 		tb.verify(t)
 
-		e.sql(t, "DROP TABLE shop.users")
+		e.sql(t, "ALTER TABLE shop.users RENAME TO shop.people")
+		tb.Name = "shop.people"
+		tb.commit(t, row{"id": 3, "name": "renamed"})
+		sameRows(t, "the renamed table", e.scan(t, tb.Name, nil), tb.rows())
+
+		e.sql(t, "DROP TABLE shop.people")
 		if _, err := s.client.Table(tb.Name).Describe(t.Context()); !client.IsNotFound(err) {
 			t.Errorf("describing the dropped table: %v", err)
 		}
