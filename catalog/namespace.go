@@ -14,7 +14,7 @@ import (
 
 const (
 	locationProperty = "location"
-	maxProperties    = 64 << 10 // bytes, of one namespace
+	maxProperties    = 256 << 10 // bytes, of one namespace
 )
 
 type namespaceRecord struct {

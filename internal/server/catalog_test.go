@@ -32,6 +32,7 @@ func TestNamespaces(t *testing.T) {
 	require.JSONEq(t, `{"namespaces": [["a", "b"]], "next-page-token": null}`, s.Do("GET", "/v1/namespaces?parent=a", "").Body)
 	require.JSONEq(t, `{"updated": ["k"], "removed": ["owner"], "missing": ["no"]}`,
 		s.Do("POST", "/v1/namespaces/a%1Fb/properties", `{"removals": ["owner", "no"], "updates": {"k": "v"}}`).Body)
+	s.Do("POST", "/v1/namespaces/a%1Fb/properties", fmt.Sprintf(`{"updates": {"k": "%0300000d"}}`, 0)).Refused(t, 400, "256 KiB")
 	s.Restart()
 	require.JSONEq(t, fmt.Sprintf(`{"namespace": ["a", "b"], "properties": {"k": "v", "location": "%s/a-b"}}`, s.Tables.Lake.Store.Root()),
 		s.Do("GET", "/v1/namespaces/a%1Fb", "").Body)
