@@ -143,3 +143,37 @@ func TestReadsFromS3TakeFewCalls(t *testing.T) {
 	proxy.Decide(func(*http.Request) s3test.Fate { return s3test.Deny })
 	require.ErrorIs(t, table.ReadData(t.Context(), large, nil, nil), fault.Unavailable)
 }
+
+// A shortStore takes only so many bytes of a file, as S3 does when a part fails.
+type shortStore struct {
+	warehouse.Store
+	room int64
+}
+
+func (s *shortStore) Write(_ context.Context, _ string, fill func(io.Writer) error) (int64, error) {
+	return 0, fill(shortFile{&s.room})
+}
+
+type shortFile struct{ room *int64 }
+
+func (f shortFile) Write(p []byte) (int, error) {
+	if *f.room -= int64(len(p)); *f.room < 0 {
+		return 0, errHangUp
+	}
+	return len(p), nil
+}
+
+func TestAFailedWriteIsNeverBlamedOnTheInput(t *testing.T) {
+	table, rows := longs(t, 4, 40_000)
+	data, store := writeRows(t, table, rows), &shortStore{Store: table.Store}
+	table.Store = store
+	rooms := []int64{data.Size / 8, data.Size / 2}
+	for left := int64(1); left < data.Size/4; left *= 3 { // the footer, the page index and the filters lie at the end
+		rooms = append(rooms, data.Size-left)
+	}
+	for _, store.room = range rooms {
+		err := table.Rewrite(t.Context(), &Rewrite{Inputs: []Input{{Entry{File: data}, positions()}}})
+		require.Error(t, err)
+		require.NotErrorIs(t, err, fault.Damaged)
+	}
+}
