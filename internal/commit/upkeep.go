@@ -100,7 +100,11 @@ func (c *Committer) Replace(ctx context.Context, rewrites []*lake.Rewrite) error
 
 // replace commits rewrites, and any folding that is due. No flush may be outstanding.
 func (c *Committer) replace(ctx context.Context, rewrites []*lake.Rewrite) error {
-	next := c.head.replace(rewrites)
+	atOnce := 0
+	if c.Lake.Distant() {
+		atOnce = c.Lake.Width()
+	}
+	next := c.head.replace(rewrites, c.head.dueFolds(atOnce))
 	if len(next.removed) == 0 {
 		return nil
 	}
@@ -118,7 +122,7 @@ func (c *Committer) replace(ctx context.Context, rewrites []*lake.Rewrite) error
 }
 
 // replace plans a snapshot of upkeep, which changes no row.
-func (h *head) replace(rewrites []*lake.Rewrite) *successor {
+func (h *head) replace(rewrites []*lake.Rewrite, folds []string) *successor {
 	next, rewritten := newSuccessor(icetable.OpReplace), make(map[string]bool)
 	for _, r := range rewrites {
 		for _, in := range r.Inputs {
@@ -134,12 +138,8 @@ func (h *head) replace(rewrites []*lake.Rewrite) *successor {
 		return next
 	}
 	// A delete file that spans data files goes when any of them does, or the totals would count its dangling rows.
-	for partition := range h.unfolded {
-		if crowded(h.partitions[partition]) {
-			rewritten[partition] = true
-		} else {
-			delete(h.unfolded, partition)
-		}
+	for _, partition := range folds {
+		rewritten[partition] = true
 	}
 	for _, partition := range slices.Sorted(maps.Keys(rewritten)) {
 		for _, d := range h.partitions[partition] {

@@ -18,6 +18,9 @@ const openAtOnce = 16
 // Width is how many of the table's files are worth reading or writing at once.
 func (t *Table) Width() int { return cap(t.writing) }
 
+// Distant reports whether each call to the table's store takes a round trip.
+func (t *Table) Distant() bool { return warehouse.IsS3(t.location) }
+
 // Each calls work with each number below n, Width at a time. After a failure it starts no more, but lets the calls that
 // are under way end: a write that was called off could still land after its file had been abandoned.
 func (t *Table) Each(n int, work func(i int) error) error {
