@@ -10,11 +10,11 @@ import (
 var (
 	frazil   binary.Binary
 	memory   = flag.String("memory", "", "the server's --memory (default 2GiB with -keys, 1GiB with -tables and -partitions)")
-	duration = flag.Duration("duration", 0, "how long a timed phase lasts (default 30s with -keys, 1m with -tables, 2m with -partitions)")
+	duration = flag.Duration("duration", 0, "how long a timed phase lasts (default 30s with -keys, 1m with -tables, 2m with -partitions and -s3)")
 )
 
 func TestMain(m *testing.M) {
-	if flag.Parse(); *commits+*keys+*tables+*partitions == 0 {
+	if flag.Parse(); *commits+*keys+*tables+*partitions == 0 && !*onS3 {
 		m.Run() // every test skips, so nothing needs the binary
 		return
 	}
