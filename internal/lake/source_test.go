@@ -80,7 +80,8 @@ func TestAFailedReadIsNeverBlamedOnTheFile(t *testing.T) {
 	table.schema.Split(rows[7], values)
 	right := func(pos uint64, row []byte) error {
 		if !slices.Equal(rows[pos], row) {
-			t.Errorf("row %d is wrong", pos)
+			t.Errorf("row %d is wrong", pos) // the store's failure would hide an error
+			return fault.Damaged
 		}
 		return nil
 	}
