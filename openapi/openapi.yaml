@@ -571,9 +571,7 @@ paths:
       operationId: icebergLoadCredentials
       tags: [iceberg]
       summary: Give credentials for a table's files, with the caller's right
-      responses:
-        "200": {$ref: "#/components/responses/Iceberg"}
-        default: {$ref: "#/components/responses/Error"}
+      responses: *object
   /v1/namespaces/{namespace}/tables/{table}/sign:
     parameters:
       - {$ref: "#/components/parameters/Namespace"}
@@ -583,9 +581,7 @@ paths:
       tags: [iceberg]
       summary: Sign a request to S3 for a table's files
       requestBody: {$ref: "#/components/requestBodies/Iceberg"}
-      responses:
-        "200": {$ref: "#/components/responses/Iceberg"}
-        default: {$ref: "#/components/responses/Error"}
+      responses: *object
   /v1/namespaces/{namespace}/tables/{table}/metrics:
     parameters:
       - {$ref: "#/components/parameters/Namespace"}

@@ -74,7 +74,13 @@ func documented(t *testing.T) (methods []string) {
 }
 
 func runKit(t *testing.T) []result {
-	server, reports := frazil.Serve(t), t.TempDir()
+	// Some cases put their tables in these two folders, whatever Java's temporary one is.
+	for _, folder := range []string{"/tmp/ns", "/tmp/newdb"} {
+		if os.Mkdir(folder, 0o700) == nil {
+			t.Cleanup(func() { _ = os.RemoveAll(folder) })
+		}
+	}
+	server, reports := frazil.Serve(t, "--allow-location", "/tmp/ns,/tmp/newdb"), t.TempDir()
 	// The kit puts views in Java's temporary folder, so that must lie in the warehouse.
 	temporary := filepath.Join(server.Data, "warehouse", "java")
 	require.NoError(t, os.MkdirAll(temporary, 0o700))

@@ -15,7 +15,7 @@ import (
 )
 
 func newLog(t *testing.T) *Log {
-	b, err := broker.Start(t.TempDir(), "127.0.0.1:0", slog.New(slog.NewTextHandler(t.Output(), nil)))
+	b, err := broker.Start(broker.Config{Dir: t.TempDir(), Listen: "127.0.0.1:0", Logger: slog.New(slog.NewTextHandler(t.Output(), nil))})
 	require.NoError(t, err)
 	t.Cleanup(b.Close)
 	j, err := Open(t.Context(), b.Conn())
