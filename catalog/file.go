@@ -48,7 +48,7 @@ func (c *Catalog) readCurrent(ctx context.Context, r Record) ([]byte, error) {
 	content, err := c.readFile(ctx, r.MetadataLocation)
 	switch {
 	case errors.Is(err, fault.Invalid):
-		return nil, fault.Damaged.New("the %s %s lies in %s, outside the warehouse %s: Iceberg's paths are absolute, so put the warehouse back where it was",
+		return nil, fault.Damaged.New("the %s %s lies in %s, outside the warehouse %s: Iceberg's paths are absolute, so put the warehouse back where it was, or name that place with --allow-location",
 			r.Kind, r.Name, r.Location, c.store.Root())
 	case errors.Is(err, fault.Unprocessable):
 		return nil, errDamaged(r, err)
