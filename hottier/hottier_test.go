@@ -203,3 +203,25 @@ func TestOrdersLastWhileACheckpointNamesThem(t *testing.T) {
 		}
 	}
 }
+
+func TestPurgeDeletesOnlyDeadEntries(t *testing.T) {
+	s := open(t, t.TempDir(), 1<<30, 1<<30)
+	defer s.Close()
+	b := s.Bucket(uuid.New(), 0, 0, Events{})
+	b.Update(func(c Change) {
+		for n := range uint64(400) { // more than one step's worth
+			c.Put(fmt.Append(nil, n), Entry{position.Ref{Number: n}, make([]byte, 100<<10)})
+		}
+	})
+	writeBack(t, b, Checkpoint{})
+	b.Resume(func(ref position.Ref) bool { return ref.Number%4 == 0 })
+	require.NoError(t, b.Purge(t.Context()))
+	b.Resume(func(position.Ref) bool { return true })
+	left := 0
+	require.NoError(t, b.Scan(func(_ []byte, e Entry) error {
+		require.Zero(t, e.Ref.Number%4)
+		left++
+		return nil
+	}))
+	require.Equal(t, 100, left)
+}

@@ -3,6 +3,7 @@ package hottier
 import (
 	"cmp"
 	"context"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -60,6 +61,9 @@ func (s *Store) balance(limit int64) {
 	}
 }
 
+// Roomy reports whether memory can take rows that it need not have.
+func (s *Store) Roomy() bool { return s.held.Load() <= s.Memory.Generations }
+
 // Admit waits a little while write-backs are so far behind that memory can take no more rows.
 func (s *Store) Admit(ctx context.Context) error {
 	limit := s.Memory.Generations + max(s.Memory.Generations/4, 4<<20)
@@ -94,15 +98,20 @@ func (s *Store) leastUsed() []*Bucket {
 }
 
 func (s *Store) evictIdle(ctx context.Context) {
-	for {
+	for evicted := false; ; {
 		select {
 		case <-time.After(s.IdleAfter / 10):
 		case <-ctx.Done():
 			return
 		}
+		if evicted { // an idle process allocates too little for the collector to hurry
+			debug.FreeOSMemory()
+		}
+		evicted = false
 		for _, b := range s.open() {
 			if b.charged.Load() > 0 && time.Since(time.Unix(0, b.lastUse.Load())) > s.IdleAfter {
 				b.Evict()
+				evicted = true
 			}
 		}
 	}

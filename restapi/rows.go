@@ -3,7 +3,6 @@ package restapi
 import (
 	"context"
 	"net/http"
-	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -15,10 +14,7 @@ import (
 	"github.com/frazildb/frazil/internal/table"
 )
 
-const (
-	maxLookupKeys = 100_000
-	lookupChunk   = 64 // keys whose rows are held at a time
-)
+const maxLookupKeys = 100_000
 
 func (s *service) writeRows(w http.ResponseWriter, r *http.Request, t *table.Table) error {
 	wait := r.URL.Query().Get("wait")
@@ -53,15 +49,13 @@ func getRow(w http.ResponseWriter, r *http.Request, t *table.Table) error {
 	if err != nil {
 		return err
 	}
-	rows, err := t.Lookup(r.Context(), []table.Key{table.NewKey(schema, values)})
-	if err != nil {
-		return err
-	}
-	if rows[0] == nil {
-		return fault.NotFound.New("%s has no row with the key %q", t.Name(), parts)
-	}
-	replyJSON(w, http.StatusOK, append(codec.NewEncoder(schema.Type).Append(nil, rows[0]), '\n'))
-	return nil
+	return t.Lookup(r.Context(), []table.Key{table.NewKey(schema, values)}, func(found []byte) error {
+		if found == nil {
+			return fault.NotFound.New("%s has no row with the key %q", t.Name(), parts)
+		}
+		replyJSON(w, http.StatusOK, append(codec.NewEncoder(schema.Type).Append(nil, found), '\n'))
+		return nil
+	})
 }
 
 func (s *service) lookup(w http.ResponseWriter, r *http.Request, t *table.Table) error {
@@ -100,25 +94,11 @@ func (s *service) readKeys(w http.ResponseWriter, r *http.Request, schema *row.S
 	return keys, err
 }
 
-// eachRow visits the row of each key, or nil.
-func eachRow(ctx context.Context, t *table.Table, keys []table.Key, visit func(found []byte) error) error {
-	for chunk := range slices.Chunk(keys, lookupChunk) {
-		rows, err := t.Lookup(ctx, chunk)
-		for i := 0; err == nil && i < len(rows); i++ {
-			err = visit(rows[i])
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func lookupJSON(ctx context.Context, out *stream, t *table.Table, schema *row.Schema, keys []table.Key) error {
 	out.header.Set("Content-Type", string(codec.JSON))
 	encoder, separator := codec.NewEncoder(schema.Type), ""
 	out.buffer = append(out.buffer, `{"rows":[`...)
-	err := eachRow(ctx, t, keys, func(found []byte) error {
+	err := t.Lookup(ctx, keys, func(found []byte) error {
 		out.buffer, separator = encoder.Append(append(out.buffer, separator...), found), ","
 		return out.spill()
 	})
@@ -139,7 +119,7 @@ func lookupArrow(ctx context.Context, out *stream, t *table.Table, schema *row.S
 		defer rows.Reset()
 		return batches.Write(array.NewRecordBatch(nullable, rows.Arrays(), int64(rows.Len())))
 	}
-	err := eachRow(ctx, t, keys, func(found []byte) error {
+	err := t.Lookup(ctx, keys, func(found []byte) error {
 		if found == nil {
 			found = missing
 		}

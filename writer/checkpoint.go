@@ -25,6 +25,7 @@ type checkpoint struct {
 	Counters     []position.Partition
 	Files        position.Files
 	NextOrder    uint64
+	Unpurged     bool // Pebble may have entries that died before an earlier crash
 }
 
 // frozen is how the writer stood when its hot tier was frozen.
@@ -51,7 +52,7 @@ func (w *Writer) freeze() *frozen {
 
 // checkpointAt leaves out the files that awaited their index, so that the entries that they have so far count as dead.
 func (w *Writer) checkpointAt(offset uint64, f *frozen) (hottier.Checkpoint, error) {
-	c := checkpoint{checkpointFormat, w.Log.Incarnation(), offset, w.log.SideCreated(), w.sideSequence, f.counters, position.Files{}, w.maps.nextOrder}
+	c := checkpoint{checkpointFormat, w.Log.Incarnation(), offset, w.log.SideCreated(), w.sideSequence, f.counters, position.Files{}, w.maps.nextOrder, w.unpurged.Load()}
 	stored := hottier.Checkpoint{KeepNotesFrom: oldestNote(), NextOrder: c.NextOrder}
 	w.saved.paths, w.saved.rewritten = make(map[string]bool), 0
 	for partition, files := range w.maps.files {

@@ -132,7 +132,10 @@ func (w *Writer) buildIndex(ctx context.Context, queue []unindexed) error {
 		w.rebuild.Store(after)
 		w.OnIndexed()
 	}
-	close(w.indexed)
+	if close(w.indexed); w.unpurged.Load() {
+		// A failure costs only disk, and the next recovery tries again.
+		w.unpurged.Store(w.Indexing.Do(ctx, func() error { return w.Hot.Purge(ctx) }) != nil)
+	}
 	return nil
 }
 

@@ -81,6 +81,7 @@ func (w *Writer) resume(ctx context.Context, data []*lake.File, deleted map[stri
 	}
 	// Entries of rows that died after the checkpoint are still in Pebble. Numbers dealt from now on are above them all.
 	counters := c.Counters
+	w.unpurged.Store(c.Unpurged || c.Offset < w.Offset)
 	w.Hot.Resume(func(ref position.Ref) bool {
 		return int(ref.Partition) >= len(counters) || ref.Number >= counters[ref.Partition].Next || alive.Holds(ref)
 	})

@@ -47,7 +47,7 @@ const (
 	fetched // and settled
 )
 
-var errOverLimit = errors.New("the rows are too large to read at once")
+var errOverLimit = fault.TooLarge.New("the rows are too large to read at once")
 
 func newResolution(keys [][]byte, p purpose) *resolution {
 	return &resolution{keys: keys, purpose: p, limit: math.MaxInt64, entries: make([]hottier.Entry, len(keys)), states: make([]state, len(keys))}
@@ -179,8 +179,10 @@ func (w *Writer) fetch(ctx context.Context, r *resolution, cold []wanted) error 
 }
 
 // Lookup gives each key's row as of every answered request, or nil. The caller must change neither keys nor rows.
-func (w *Writer) Lookup(ctx context.Context, keys [][]byte) ([][]byte, error) {
+// If the rows take more than limit bytes, the error is fault.TooLarge.
+func (w *Writer) Lookup(ctx context.Context, keys [][]byte, limit int64) ([][]byte, error) {
 	view, r := w.Hot.Pin(), newResolution(keys, toLookUp)
+	r.limit = limit
 	err := w.resolve(ctx, view, r)
 	if err != nil || !r.fromLake || !w.offer(func() { w.promote(view, r) }) {
 		view.Release()
@@ -195,6 +197,9 @@ func (w *Writer) Lookup(ctx context.Context, keys [][]byte) ([][]byte, error) {
 // promote puts rows that a lookup had to fetch in memory, unless their keys have been written since.
 func (w *Writer) promote(view *hottier.View, r *resolution) {
 	defer view.Release()
+	if !w.Hot.Store().Roomy() {
+		return
+	}
 	w.Hot.Update(func(hot hottier.Change) {
 		for i, e := range r.entries {
 			if r.states[i] != fetched {

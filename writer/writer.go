@@ -73,10 +73,11 @@ type Writer struct {
 	flush        *lake.Flush // cut's files, once written
 	sideSequence uint64
 
-	rebuild atomic.Pointer[rebuild] // nil if the hot tier knows every key
-	indexed chan struct{}
-	tail    atomic.Uint64
-	leased  atomic.Int64
+	rebuild  atomic.Pointer[rebuild] // nil if the hot tier knows every key
+	indexed  chan struct{}
+	unpurged atomic.Bool
+	tail     atomic.Uint64
+	leased   atomic.Int64
 }
 
 // Open claims a bucket and recovers it, given the snapshot that holds its log up to the offset, and that snapshot's

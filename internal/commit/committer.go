@@ -56,6 +56,7 @@ type Config struct {
 	OnCommit func(*catalog.Table, lake.Manifests) // called with each new snapshot
 	Dirty    <-chan struct{}                      // signalled when a source has something new
 	Urgent   func() bool                          // whether to commit before the interval is over
+	Fail     func(error)                          // called when only a recovery can go on
 	Settings func() definition.Settings
 	Logger   *slog.Logger
 }
@@ -94,7 +95,7 @@ func (c *Committer) Deleted() map[string]*lake.Positions {
 	return deleted
 }
 
-// Run commits until ctx ends, or until the catalog refuses a commit, after which the table must be opened again.
+// Run commits until ctx ends.
 func (c *Committer) Run(ctx context.Context) error {
 	for began := time.Now(); ; {
 		if c.Status().Err == nil {
@@ -112,13 +113,16 @@ func (c *Committer) Run(ctx context.Context) error {
 	}
 }
 
+// final reports whether an error means that the committer or a writer no longer knows the table's state.
+func final(err error) bool { return errors.Is(err, fault.Conflict) || errors.Is(err, fault.NoTable) }
+
 // pause waits until the next round is due.
 func (c *Committer) pause(ctx context.Context, began time.Time) error {
 	for {
 		status := c.Status()
 		interval := max(c.Settings().CommitInterval, status.stretched)
 		switch err := status.Err; {
-		case errors.Is(err, fault.Conflict), errors.Is(err, fault.NoTable):
+		case final(err):
 			return err
 		case err != nil:
 			interval = retryAfter
@@ -146,7 +150,9 @@ func (c *Committer) Flush(ctx context.Context) error {
 func (c *Committer) FlushThen(ctx context.Context, then func(*Status)) error {
 	c.round.Lock()
 	defer c.round.Unlock()
-	if c.Status().Err != nil { // the failed round's flushes come first
+	if err := c.Status().Err; final(err) {
+		return err
+	} else if err != nil { // the failed round's flushes come first
 		if err := c.runRound(ctx); err != nil {
 			return err
 		}

@@ -26,7 +26,9 @@ func (c *Committer) publish(change func(*Status)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	next := *c.status
-	change(&next)
+	if change(&next); final(next.Err) {
+		c.Fail(next.Err)
+	}
 	next.superseded = make(chan struct{})
 	close(c.status.superseded)
 	c.status = &next

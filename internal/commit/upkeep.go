@@ -16,7 +16,8 @@ import (
 
 // A Planner says what a plan is to cover and achieve.
 type Planner struct {
-	Everything bool // and not only the partitions that have changed
+	Everything bool            // and not only the partitions that have changed
+	Reserved   map[string]bool // the paths that another plan has yet to rewrite
 	Order      icetable.SortOrder
 	Choose     func([]compact.File) []compact.Span
 }
@@ -33,7 +34,7 @@ func (c *Committer) Plan(p Planner) (rewrites []*lake.Rewrite) {
 		partitions = maps.Keys(c.head.partitions)
 	}
 	for partition := range partitions {
-		runs, before := c.runs(partition), len(rewrites)
+		runs, before := p.unreserved(c.runs(partition)), len(rewrites)
 		for _, run := range runs {
 			rewrites = append(rewrites, p.plan(run)...)
 		}
@@ -43,6 +44,20 @@ func (c *Committer) Plan(p Planner) (rewrites []*lake.Rewrite) {
 	}
 	slices.SortStableFunc(rewrites, func(a, b *lake.Rewrite) int { return len(b.Inputs) - len(a.Inputs) })
 	return rewrites
+}
+
+// unreserved parts runs where a file is reserved.
+func (p Planner) unreserved(runs [][]*dataFile) (parts [][]*dataFile) {
+	for _, run := range runs {
+		start := 0
+		for i, d := range run {
+			if p.Reserved[d.Path] {
+				parts, start = append(parts, run[start:i]), i+1
+			}
+		}
+		parts = append(parts, run[start:])
+	}
+	return parts
 }
 
 func (p Planner) plan(run []*dataFile) (rewrites []*lake.Rewrite) {

@@ -4,6 +4,8 @@
 // once they weigh as much as it does, so a row is rewritten about once for each doubling of its partition.
 package compact
 
+import "slices"
+
 // A File is what the choice depends on.
 type File struct {
 	Rows, Deleted, Bytes int64
@@ -36,6 +38,9 @@ type Span struct{ Start, End int }
 
 // Choose gives the spans of a partition's files, oldest file first, that are worth rewriting now.
 func Choose(files []File) (spans []Span) {
+	if len(files) > 0 && !slices.ContainsFunc(files, func(f File) bool { return f.Deleted < f.Rows }) {
+		return []Span{{0, len(files)}} // however small, since no later file may come to take them along
+	}
 	for end := len(files); end > 0; {
 		start, weight, bytes := end, int64(0), int64(0)
 		var sum File

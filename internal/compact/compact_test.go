@@ -31,6 +31,7 @@ func TestTiersBoundFilesAndRewriting(t *testing.T) {
 
 func TestDeadRowsAreWorthARewrite(t *testing.T) {
 	const big = 100 << 20
+	require.Equal(t, []Span{{0, 2}}, Choose([]File{{5, 5, 100, false}, {1, 1, 100, false}}))
 	require.Empty(t, Choose([]File{{1000, 300, big, false}, {1000, 0, big, false}}))
 	require.Equal(t, []Span{{0, 1}}, Choose([]File{{1000, 500, big, false}, {1000, 0, big, false}}))
 	require.Equal(t, []Span{{0, 2}, {3, 4}}, All([]File{{10, 0, 1, false}, {10, 0, big, false}, {10, 0, big, false}, {10, 1, big, false}}))

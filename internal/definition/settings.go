@@ -120,7 +120,7 @@ func (s *Settings) set(name, value string) (err error) {
 	case CommitInterval:
 		s.CommitInterval, err = parseDuration(value, time.Millisecond)
 	case HistoryEvery:
-		if s.HistoryEvery = 0; value != "0" {
+		if s.HistoryEvery = 0; value != "0" && value != "0s" {
 			s.HistoryEvery, err = parseDuration(value, time.Second)
 		}
 	case HistoryKeep:
@@ -130,7 +130,9 @@ func (s *Settings) set(name, value string) (err error) {
 	case Retention:
 		s.Retention, err = parseDuration(value, time.Second)
 	case TTL:
-		s.TTL, err = parseDuration(value, time.Second)
+		if s.TTL, err = parseDuration(value, time.Second); err != nil {
+			err = fmt.Errorf("%w; remove the property to keep rows", err)
+		}
 	case TTLColumn:
 		s.TTLColumn = value
 	case KeepSnapshots:

@@ -29,7 +29,7 @@ func (t *Type) NewOrder(order icetable.SortOrder) (*Order, error) {
 	for i, f := range order.Fields() {
 		path, source := t.find(f.SourceID())
 		if source == nil || len(f.SourceIDs) != 1 {
-			return nil, fmt.Errorf("sort field %d: its column is missing, or inside a list or map", i+1)
+			return nil, fmt.Errorf("term %d of the sort order (sort_by): its column is missing, or inside a list or map", i+1)
 		}
 		field := orderField{path: path, descending: f.Direction == icetable.SortDESC, nullsLast: f.NullOrder == icetable.NullsLast}
 		var err error

@@ -54,9 +54,9 @@ func (g guarded) principal(name string, grants ...string) string {
 }
 
 // as sends a request with a token, which may be empty.
-func (g guarded) as(token, method, path, body string, headers ...string) testkit.Answer {
+func (g guarded) as(token, method, path, body string) testkit.Answer {
 	g.t.Helper()
-	return testkit.Do(g.t, method, g.URL+path, body, append(headers, "Authorization", "Bearer "+token)...)
+	return testkit.Do(g.t, method, g.URL+path, body, "Authorization", "Bearer "+token)
 }
 
 func onTable(right, name string) string {

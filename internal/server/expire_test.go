@@ -2,7 +2,10 @@ package server_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -109,4 +112,19 @@ func TestATTLNeedsAColumnOfTime(t *testing.T) {
 	} {
 		s.Do("POST", testkit.IcebergPath(t, table.Name), `{"updates": [{"action": "set-properties", "updates": {`+properties+`}}]}`).Refused(t, 400, cause)
 	}
+}
+
+func TestAnUnreadableFileDoesNotStopExpiry(t *testing.T) {
+	s := testkit.Start(t)
+	table := timed(s, "timestamptz", `"merge": "append"`)
+	table.Commit(aged(1, 40) + aged(2, 1))
+	first, err := filepath.Glob(strings.TrimPrefix(table.Info().Location, "file://") + "/data/*")
+	require.NoError(t, err)
+	require.NoError(t, os.Remove(first[0]))
+	table.Commit(aged(3, 40))
+	table.Set("frazil.ttl", "30d")
+	require.Eventually(t, func() bool {
+		d := table.Info()
+		return d.Statistics.Rows == 2 && strings.Contains(d.Error, "expired rows cannot be deleted")
+	}, time.Minute, 10*time.Millisecond)
 }

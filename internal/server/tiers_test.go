@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -77,6 +78,7 @@ func TestLargeColdRowsAreMergedAFewAtATime(t *testing.T) {
 	}
 	cursor := table.Put(rows.String())
 	s.Restart()
+	require.Len(t, lookUp(t, table, slices.Repeat([]int{0, 1, 2, 3, 4}, 4)...)[19], len(`{"id":4,"s":""}`)+1<<20)
 	table.Put(deletes.String(), "Idempotency-Key", "k")
 	events := table.Events(cursor)
 	require.Len(t, events, 40)
@@ -186,6 +188,35 @@ func TestAWriteBackIsTriedUntilItSucceeds(t *testing.T) {
 	require.NoError(t, os.Mkdir(s.Tables.Hot.Scratch(), 0o777))
 	require.Eventually(t, func() bool { return table.Post("", ids(1, 1, 2)).Status == http.StatusOK }, time.Minute, 10*time.Millisecond)
 	table.Sound(rows)
+}
+
+func TestLookupsStayWithinMemoryWhileWriteBacksFail(t *testing.T) {
+	s := testkit.Start(t, onlyPositions)
+	table := pairs(s, "a.t", `"buckets": 1`)
+	table.Put(ids(1, 100_000, 1))
+	s.Restart()
+	table.Sound(100_000)
+	require.NoError(t, os.Remove(s.Tables.Hot.Scratch()))
+	keys := make([]int, 100_000)
+	for i := range keys {
+		keys[i] = i + 1
+	}
+	require.Equal(t, `{"id":100000,"v":1}`, lookUp(t, table, keys...)[99_999])
+	require.Less(t, table.Info().Statistics.HotMemoryBytes, int64(3<<20))
+}
+
+func TestATableRecoversWhenASortedFilesOrderCannotBeStored(t *testing.T) {
+	s := testkit.Start(t)
+	table := pairs(s, "a.t", `"buckets": 1`, `"sort_by": ["id desc"]`)
+	table.Set("frazil.compaction.auto", "true")
+	table.Commit(ids(1, 1000, 1))
+	require.NoError(t, os.Remove(s.Tables.Hot.Scratch()))
+	s.Do("POST", table.Path+"/compact", "").Want(t, 503)
+	require.NoError(t, os.Mkdir(s.Tables.Hot.Scratch(), 0o777))
+	for v := range 10 {
+		table.Commit(ids(1, 10, v))
+	}
+	table.Sound(1000)
 }
 
 func TestSortedFiles(t *testing.T) {

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"time"
@@ -34,12 +35,14 @@ func (r *run) expireRows() {
 		var committed <-chan struct{}
 		var rested, due <-chan time.Time
 		if settings.TTL > 0 && !r.paused.Load() {
+			began := time.Now()
 			wait, err := e.pass(settings)
 			if r.expiryErr.Store(&err); err != nil {
-				wait, e.oldest = 5*time.Second, nil
+				wait = 5 * time.Second
 			}
 			committed, due = status.Superseded(), time.After(wait)
-			rested = time.After(min(wait, max(e.slack()/4, 50*time.Millisecond))) // or each commit would cost a look at every file
+			// Without a rest, each commit would cost a look at every file, and a backlog would take a whole core.
+			rested = time.After(max(time.Since(began), min(wait, max(e.slack()/4, 50*time.Millisecond))))
 		} else {
 			r.expiryErr.Store(nil)
 		}
@@ -98,23 +101,28 @@ func (e *expiry) pass(settings *definition.Settings) (time.Duration, error) {
 	cutoff := began.Add(-e.ttl).UnixMicro()
 	next := cutoff + time.Hour.Microseconds() // and no later, since the clock may be set
 	var expired []lake.Input
+	var failed error // a file that fails does not hold up the others
 	for _, file := range files {
 		if oldest, read := known[file]; read {
 			e.oldest[file] = oldest
 		}
 		due, whole := e.dueAt(file)
 		if due <= cutoff && time.Since(began) < batchTime && !e.paused.Load() {
-			in, err := e.expireFile(file, cutoff, whole <= cutoff)
-			if err != nil {
-				return 0, err
-			}
+			var in lake.Input
+			failed = cmp.Or(failed, e.table.registry.Indexing.Do(e.ctx, func() (err error) {
+				in, err = e.expireFile(file, cutoff, whole <= cutoff)
+				return err
+			}))
 			if due = cutoff + e.slack().Microseconds(); in.Dropped != nil {
 				expired = append(expired, in)
 			}
 		}
 		next = min(next, max(due, cutoff))
 	}
-	return time.Duration(next-cutoff) * time.Microsecond, e.committer.Expire(e.ctx, expired)
+	if err := e.committer.Expire(e.ctx, expired); err != nil {
+		e.oldest, failed = nil, err
+	}
+	return time.Duration(next-cutoff) * time.Microsecond, failed
 }
 
 // expireFile gives a file with the rows that the lake is to lose, or nothing. A keyed table's go as ordinary deletes, and

@@ -3,6 +3,7 @@ package table
 import (
 	"context"
 	"errors"
+	"math"
 
 	"golang.org/x/sync/errgroup"
 
@@ -31,8 +32,31 @@ func (t *Table) KeyedSchema(ctx context.Context) (*row.Schema, error) {
 	return schema, err
 }
 
-// Lookup gives each key's row, or nil. It sees every acknowledged write.
-func (t *Table) Lookup(ctx context.Context, keys []Key) ([][]byte, error) {
+// Lookup visits each key's row, or nil, in order. It sees every acknowledged write.
+//
+// It reads many keys at a time, so that cold ones share pages and searches, and fewer if their rows are large.
+func (t *Table) Lookup(ctx context.Context, keys []Key, visit func(row []byte) error) error {
+	for most := 4096; len(keys) > 0; {
+		some, limit := keys[:min(most, len(keys))], int64(16<<20)
+		if len(some) == 1 {
+			limit = math.MaxInt64
+		}
+		rows, err := t.lookup(ctx, some, limit)
+		if errors.Is(err, fault.TooLarge) {
+			most = max(1, len(some)/8)
+			continue
+		}
+		for i := 0; err == nil && i < len(rows); i++ {
+			err = visit(rows[i])
+		}
+		if keys = keys[len(some):]; err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *Table) lookup(ctx context.Context, keys []Key, limit int64) ([][]byte, error) {
 	rows := make([][]byte, len(keys))
 	places := make(map[int][]int) // of each bucket's keys
 	for i, key := range keys {
@@ -46,7 +70,7 @@ func (t *Table) Lookup(ctx context.Context, keys []Key) ([][]byte, error) {
 				for n, i := range own {
 					wanted[n] = keys[i].bytes
 				}
-				found, err := r.writers[bucket].Lookup(ctx, wanted)
+				found, err := r.writers[bucket].Lookup(ctx, wanted, limit/int64(len(places)))
 				for n, i := range own {
 					rows[i] = found[n]
 				}

@@ -38,7 +38,7 @@ type Parts struct {
 	Hot       *hottier.Store
 	Writes    *budget.Pool
 	Pacer     *budget.Pacer
-	Indexing  budget.Slots // for files that a rebuild reads
+	Indexing  budget.Slots // for files that a rebuild or expiry reads
 	Rewriting budget.Slots // for tables that compact
 	Disk      budget.Disk
 	LogDisk   int64 // for all logs together

@@ -89,7 +89,7 @@ func (t *Table) open(ctx context.Context) (_ *run, err error) {
 	config := commit.Config{
 		Catalog: t.registry.Catalog, Lake: r.lake, Dirty: r.dirty, Urgent: r.urgent, Logger: t.logger,
 		Keyed: r.schema.Keyed(), Pacer: t.registry.Pacer, OnCommit: r.sweeper.Committed,
-		Settings: func() definition.Settings { return *t.settings.Load() },
+		Settings: r.settings, Fail: r.fail,
 	}
 	if r.committer, err = commit.New(ctx, config, current, head); err != nil {
 		return nil, err
@@ -146,6 +146,13 @@ func (r *run) openWriters(log *catalog.Log, head lake.Manifests) error {
 	}
 	r.writers = slices.DeleteFunc(r.writers, func(w *writer.Writer) bool { return w == nil })
 	return err
+}
+
+// settings are the table's, with compaction off while it is paused.
+func (r *run) settings() definition.Settings {
+	settings := *r.table.settings.Load()
+	settings.AutoCompact = settings.AutoCompact && !r.paused.Load()
+	return settings
 }
 
 // nudge has upkeep look again, although there has been no commit.

@@ -32,7 +32,9 @@ type upkeepState struct {
 func (r *run) keepUp() {
 	for r.ctx.Err() == nil {
 		status := r.committer.Status()
-		took, hurry, err := r.compactSome()
+		r.compacting.Lock()
+		took, hurry, err := r.compactSome(nil)
+		r.compacting.Unlock()
 		switch {
 		case err != nil:
 			sleep(r.ctx, 5*time.Second)
@@ -48,14 +50,13 @@ func (r *run) keepUp() {
 	}
 }
 
-// compactSome commits one batch of the rewrites that are due. took is 0 if there were none.
-func (r *run) compactSome() (took time.Duration, hurry bool, err error) {
-	r.compacting.Lock()
-	defer r.compacting.Unlock()
+// compactSome commits one batch of the rewrites that are due and leave reserved files alone. took is 0 if there were none.
+// The caller holds compacting.
+func (r *run) compactSome(reserved map[string]bool) (took time.Duration, hurry bool, err error) {
 	var rewrites []*lake.Rewrite
 	most := 0 // of any partition's files that wait to be merged
-	if r.table.settings.Load().AutoCompact && !r.paused.Load() {
-		rewrites = r.committer.Plan(commit.Planner{Order: *r.table.order.Load(), Choose: func(files []compact.File) []compact.Span {
+	if r.settings().AutoCompact {
+		rewrites = r.committer.Plan(commit.Planner{Reserved: reserved, Order: *r.table.order.Load(), Choose: func(files []compact.File) []compact.Span {
 			spans, due := compact.Choose(files), 0
 			for _, span := range spans {
 				due += span.End - span.Start
@@ -132,9 +133,26 @@ func (t *Table) Compact(ctx context.Context) error {
 			return err
 		}
 		rewrites := r.committer.Plan(commit.Planner{Everything: true, Order: *t.order.Load(), Choose: compact.All})
-		for len(rewrites) > 0 && err == nil {
-			rewrites, _, err = r.rewriteBatch(ctx, rewrites)
+		for len(rewrites) > 0 {
+			if rewrites, _, err = r.rewriteBatch(ctx, rewrites); len(rewrites) == 0 || err != nil {
+				break
+			}
+			if err := r.unlessPaused(); err != nil {
+				return err
+			}
+			// Ingest goes on, and its small files cannot wait for the end.
+			_, _, _ = r.compactSome(inputsOf(rewrites)) // describe has the error
 		}
 		return cmp.Or(errCompaction(err), errCommit(r.committer.Status().Err))
 	})
+}
+
+func inputsOf(rewrites []*lake.Rewrite) map[string]bool {
+	paths := make(map[string]bool)
+	for _, r := range rewrites {
+		for _, in := range r.Inputs {
+			paths[in.Path] = true
+		}
+	}
+	return paths
 }
