@@ -18,6 +18,8 @@ const (
 	// long. So upkeep takes a bounded share of a core from ingest, and the files that die meanwhile are never rewritten.
 	batchTime  = time.Second
 	restFactor = 4
+	// Each commit adds files that scans must open, so the rest ends after this many.
+	restCommits = 8
 	// With a span of hurryFiles to merge there is no rest, and with one of behindFiles, writers are held back.
 	hurryFiles, behindFiles = 32, 256
 )
@@ -45,7 +47,20 @@ func (r *run) keepUp() {
 			case <-r.ctx.Done():
 			}
 		case !hurry:
-			sleep(r.ctx, restFactor*took)
+			r.rest(restFactor * took)
+		}
+	}
+}
+
+func (r *run) rest(longest time.Duration) {
+	over := time.After(longest)
+	for range restCommits {
+		select {
+		case <-r.committer.Status().Superseded():
+		case <-over:
+			return
+		case <-r.ctx.Done():
+			return
 		}
 	}
 }
