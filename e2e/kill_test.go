@@ -196,8 +196,10 @@ func (k *killTable) changes(ctx context.Context) (map[int][]int, error) {
 		if earlier := history[before.ID]; e.Before != nil && (len(earlier) > 0 || k.cursor == "") && !slices.Equal(earlier[max(0, len(earlier)-1):], []int{before.V}) {
 			return nil, fmt.Errorf("%s: id %d had %v, and now changes from %d", k.name, before.ID, earlier, before.V)
 		}
-		id := max(before.ID, after.ID)
-		history[id] = append(history[id], after.V)
+		if e.After == nil {
+			after.ID = before.ID
+		}
+		history[after.ID] = append(history[after.ID], after.V)
 	}
 	return history, nil
 }

@@ -116,7 +116,7 @@ func TestEnginesReachOnlyTheirTable(t *testing.T) {
 						require.NoError(t, err, "%s %s", name, e.name)
 					} else {
 						require.Error(t, err, "%s %s in %s with right %d", name, e.name, dir, right)
-						require.Regexp(t, "StatusCode: 403|storage access refused", err.Error())
+						require.Regexp(t, "StatusCode: 403|: forbidden", err.Error())
 						_, err := s3test.Get(t.Context(), "s3://lake/"+dir+"/f")
 						require.NoError(t, err)
 					}
