@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"fmt"
@@ -13,12 +14,10 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
-	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/compress"
-	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 	"github.com/apache/iceberg-go"
 	iceio "github.com/apache/iceberg-go/io"
+	"github.com/apache/iceberg-go/puffin"
 	icetable "github.com/apache/iceberg-go/table"
 	"github.com/apache/iceberg-go/table/dv"
 	"github.com/stretchr/testify/require"
@@ -60,37 +59,15 @@ func entries(t *testing.T, snapshot icetable.Snapshot) (live []iceberg.DataFile,
 	return live, own
 }
 
-// openParquet asserts the rules for every Parquet file: ids, version 1 pages, and one simple encoding in a chunk.
-func openParquet(t *testing.T, location string) *file.Reader {
-	reader, err := file.OpenParquetFile(strings.TrimPrefix(location, "file://"), false)
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, reader.Close()) })
-	for g := range reader.NumRowGroups() {
-		for c := range reader.MetaData().NumColumns() {
-			require.Positive(t, reader.MetaData().Schema.Column(c).SchemaNode().FieldID())
-			chunk, err := reader.MetaData().RowGroup(g).ColumnChunk(c)
-			require.NoError(t, err)
-			require.Equal(t, compress.Codecs.Zstd, chunk.Compression())
-			want := parquet.Encodings.Plain
-			if chunk.HasDictionaryPage() {
-				want = parquet.Encodings.RLEDict
-			}
-			pages, err := reader.RowGroup(g).GetColumnPageReader(c)
-			require.NoError(t, err)
-			for pages.Next() {
-				if _, isDictionary := pages.Page().(*file.DictionaryPage); !isDictionary {
-					require.IsType(t, &file.DataPageV1{}, pages.Page())
-					require.EqualValues(t, want, pages.Page().Encoding())
-				}
-			}
-			require.NoError(t, pages.Err())
-		}
-	}
-	return reader
+type place struct {
+	path string
+	pos  int64
 }
 
-func checkPositionDeletes(t *testing.T, f iceberg.DataFile, data map[string]iceberg.DataFile) {
+// checkPositionDeletes adds a file's rows to deleted. Doris subtracts their number, so each must name another live row.
+func checkPositionDeletes(t *testing.T, f iceberg.DataFile, data map[string]iceberg.DataFile, deleted map[place]bool) {
 	reader := openParquet(t, f.FilePath())
+	require.Equal(t, 2, reader.MetaData().NumColumns())
 	for i, want := range []string{"file_path 2147483546 required", "pos 2147483545 required"} {
 		node := reader.MetaData().Schema.Column(i).SchemaNode()
 		require.Equal(t, want, fmt.Sprint(node.Name(), " ", node.FieldID(), " ", node.RepetitionType()))
@@ -102,7 +79,11 @@ func checkPositionDeletes(t *testing.T, f iceberg.DataFile, data map[string]iceb
 	paths, positions := content.Column(0).Data().Chunk(0).(*array.String), content.Column(1).Data().Chunk(0).(*array.Int64)
 	require.EqualValues(t, f.Count(), paths.Len())
 	for i := range paths.Len() {
-		if target := data[paths.Value(i)]; i == 0 || paths.Value(i) != paths.Value(i-1) {
+		row, target := place{paths.Value(i), positions.Value(i)}, data[paths.Value(i)]
+		if target == nil || row.pos < 0 || row.pos >= target.Count() || deleted[row] {
+			t.Fatalf("%s deletes %v, which is no live row", f.FilePath(), row)
+		}
+		if deleted[row] = true; i == 0 || paths.Value(i) != paths.Value(i-1) {
 			require.Equal(t, f.Partition(), target.Partition())
 		}
 		if i > 0 && cmp.Or(cmp.Compare(paths.Value(i-1), paths.Value(i)), cmp.Compare(positions.Value(i-1), positions.Value(i))) >= 0 {
@@ -111,6 +92,26 @@ func checkPositionDeletes(t *testing.T, f iceberg.DataFile, data map[string]iceb
 	}
 	require.Equal(t, paths.Value(0), string(f.LowerBoundValues()[filePathID]))
 	require.Equal(t, paths.Value(paths.Len()-1), string(f.UpperBoundValues()[filePathID]))
+}
+
+// checkVector compares a vector's entry with its data file, and with the Puffin footer, which DuckDB verifies.
+func checkVector(t *testing.T, f, target iceberg.DataFile) {
+	require.NotNil(t, target, "a vector has outlived its data file")
+	for _, bounds := range []map[int][]byte{f.LowerBoundValues(), f.UpperBoundValues()} {
+		require.Equal(t, target.FilePath(), string(bounds[filePathID]))
+	}
+	require.Equal(t, target.Partition(), f.Partition())
+	positions, err := dv.ReadDV(iceio.LocalFS{}, f)
+	require.NoError(t, err)
+	require.Equal(t, f.Count(), positions.Cardinality())
+	require.Less(t, slices.Max(slices.Collect(positions.Positions())), uint64(target.Count()))
+
+	footer, err := puffin.NewReader(bytes.NewReader(readLocal(t, f.FilePath())))
+	require.NoError(t, err)
+	i := slices.IndexFunc(footer.Blobs(), func(b puffin.BlobMetadata) bool { return b.Offset == *f.ContentOffset() })
+	require.NotEqual(t, -1, i)
+	require.Equal(t, *f.ContentSizeInBytes(), footer.Blobs()[i].Length)
+	require.Equal(t, map[string]string{"referenced-data-file": target.FilePath(), "cardinality": fmt.Sprint(f.Count())}, footer.Blobs()[i].Properties)
 }
 
 func checkSnapshot(t *testing.T, snapshot icetable.Snapshot) {
@@ -124,18 +125,17 @@ func checkSnapshot(t *testing.T, snapshot icetable.Snapshot) {
 			totals["records"] += f.Count()
 		}
 	}
+	deleted := map[place]bool{}
 	for _, f := range live {
+		require.NotEqual(t, iceberg.EntryContentEqDeletes, f.ContentType())
 		size := f.FileSizeBytes()
 		if f.FileFormat() == iceberg.PuffinFile {
 			target := *f.ReferencedDataFile()
 			require.False(t, vectors[target], "two vectors for one file")
-			require.Equal(t, []string{target, target}, []string{string(f.LowerBoundValues()[filePathID]), string(f.UpperBoundValues()[filePathID])})
-			require.Equal(t, data[target].Partition(), f.Partition())
-			_, err := dv.ReadDV(iceio.LocalFS{}, f)
-			require.NoError(t, err)
+			checkVector(t, f, data[target])
 			vectors[target], size = true, *f.ContentSizeInBytes()
 		} else if f.ContentType() == iceberg.EntryContentPosDeletes {
-			checkPositionDeletes(t, f, data)
+			checkPositionDeletes(t, f, data, deleted)
 		}
 		if totals["files-size"] += size; f.ContentType() != iceberg.EntryContentData {
 			totals["delete-files"]++
