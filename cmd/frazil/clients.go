@@ -2,7 +2,9 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"net"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -104,13 +106,25 @@ func tablesCommand() *cobra.Command {
 
 func connectCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:       "connect " + strings.Join(engines.Names(), "|"),
-		Short:     "Print an engine's settings for this server, ready to paste",
+		Use:   "connect " + strings.Join(engines.Names(), "|"),
+		Short: "Print an engine's settings for this server, ready to paste",
+		Long: `Print an engine's settings for this server, ready to paste.
+
+They hold the token that this command is given, so give it the engine's own, and not the admin's.`,
 		Args:      takes(1, 1),
 		ValidArgs: engines.Names(),
 	}
 	return withClient(cmd, func(c *client.Client, args []string) error {
-		settings, err := engines.Settings(args[0], c.Server())
+		if err := engines.Check(args[0]); err != nil {
+			return err
+		}
+		storage, err := c.Storage(cmd.Context())
+		if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" {
+			fmt.Fprintf(cmd.ErrOrStderr(), "No server answers at %s, so these settings are for a warehouse in a folder.\n", c.Server())
+		} else if err != nil {
+			return err
+		}
+		settings, err := engines.Settings(args[0], engines.Server{URL: c.Server(), Token: cmd.Flag("token").Value.String(), Storage: storage})
 		if err == nil {
 			_, err = fmt.Fprint(cmd.OutOrStdout(), settings)
 		}

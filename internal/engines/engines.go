@@ -2,66 +2,85 @@
 package engines
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
+
+	"github.com/frazildb/frazil/api"
 )
 
-func templates() map[string]string {
-	return map[string]string{
-		"spark": `# For Spark 4.1; with another release, take its own runtime package. The same options suit pyspark and spark-submit.
-# Without cache-enabled=false, Spark would keep reading the snapshot that it saw first.
-spark-sql \
-  --packages org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:1.12.0 \
-  --conf spark.sql.extensions=org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions \
-  --conf spark.sql.catalog.frazil=org.apache.iceberg.spark.SparkCatalog \
-  --conf spark.sql.catalog.frazil.type=rest \
-  --conf spark.sql.catalog.frazil.uri=SERVER \
-  --conf spark.sql.catalog.frazil.cache-enabled=false \
-  --conf spark.sql.defaultCatalog=frazil
-`,
-		"duckdb": `INSTALL iceberg;
-LOAD iceberg;
-ATTACH '' AS frazil (TYPE iceberg, ENDPOINT 'SERVER', AUTHORIZATION_TYPE 'none');
-`,
-		"pyiceberg": `from pyiceberg.catalog import load_catalog
+// What stands for an engine's own keys, where it can get neither credentials nor signatures from the server.
+const (
+	accessKey = "YOUR_ACCESS_KEY"
+	secretKey = "YOUR_SECRET_KEY"
+)
 
-# Load a table again to see its newest snapshot.
-catalog = load_catalog("frazil", type="rest", uri="SERVER")
-`,
-		"starrocks": `-- From StarRocks' documentation, not run. Every node needs the warehouse folder at the same path.
--- StarRocks reads format version 2 only.
-CREATE EXTERNAL CATALOG frazil PROPERTIES (
-  'type' = 'iceberg',
-  'iceberg.catalog.type' = 'rest',
-  'iceberg.catalog.uri' = 'SERVER',
-  'enable_iceberg_metadata_cache' = 'false'
-);
-`,
-		"doris": `-- From Doris' documentation, not run. Every node needs the warehouse folder at the same path.
--- For Doris 4.1. In 4.0.3 and later 4.0, the last property is iceberg.table.meta.cache.ttl-second.
-CREATE CATALOG frazil PROPERTIES (
-  'type' = 'iceberg',
-  'iceberg.catalog.type' = 'rest',
-  'iceberg.rest.uri' = 'SERVER',
-  'meta.cache.iceberg.table.ttl-second' = '0'
-);
-`,
-	}
+// A Server is what an engine must know of one.
+type Server struct {
+	URL   string
+	Token string // empty, a bearer token, or a principal's NAME:SECRET
+	api.Storage
+}
+
+func writers() map[string]func(Server) string {
+	return map[string]func(Server) string{"spark": spark, "pyiceberg": pyiceberg, "duckdb": duckdb, "starrocks": starrocks, "doris": doris}
 }
 
 // Names lists the engines.
-func Names() []string { return slices.Sorted(maps.Keys(templates())) }
+func Names() []string { return slices.Sorted(maps.Keys(writers())) }
 
-// Settings gives what to paste into an engine to read from the server at a URL.
-func Settings(engine, server string) (string, error) {
-	template, known := templates()[strings.ToLower(engine)]
-	if !known {
-		return "", fmt.Errorf("the engine %q is none of %s", engine, strings.Join(Names(), ", "))
+// Check refuses a name that is no engine's.
+func Check(engine string) error {
+	if writers()[strings.ToLower(engine)] == nil {
+		return fmt.Errorf("the engine %q is none of %s", engine, strings.Join(Names(), ", "))
 	}
-	if strings.ContainsAny(server, " '\"`\\$;&|<>(){}*?#!") {
-		return "", fmt.Errorf("the server's URL %q has a character that a shell or SQL would misread: percent-encode it", server)
+	return nil
+}
+
+// Settings gives what to paste into an engine to read from a server.
+func Settings(engine string, s Server) (string, error) {
+	if err := Check(engine); err != nil {
+		return "", err
 	}
-	return strings.ReplaceAll(template, "SERVER", server), nil
+	pasted := s.URL + s.Token
+	if s.S3 != nil {
+		pasted += s.S3.Endpoint + s.S3.Region
+	}
+	// A terminal acts on these even between quotes.
+	if strings.ContainsFunc(pasted, unicode.IsControl) {
+		return "", errors.New("the token, the server's URL or the store's address has a control character, such as a line's end")
+	}
+	return writers()[strings.ToLower(engine)](s), nil
+}
+
+// hasCredential reports whether the token is for OAuth2's client credentials. No other kind of token has a colon.
+func (s Server) hasCredential() bool { return strings.Contains(s.Token, ":") }
+
+// tokenKind is Iceberg's name for the property that takes the token.
+func (s Server) tokenKind() string {
+	if s.hasCredential() {
+		return "credential"
+	}
+	return "token"
+}
+
+func (s Server) tokenURL() string { return s.URL + "/v1/oauth/tokens" }
+
+// folderNote gives a comment for an engine that runs on other machines, if the warehouse is a folder.
+func (s Server) folderNote(marker string) string {
+	if strings.HasPrefix(s.Warehouse, "s3://") {
+		return ""
+	}
+	return marker + " Every node needs the warehouse folder at the same path.\n"
+}
+
+// keysNote gives the comment that explains the placeholders, if an engine that cannot have requests signed needs them.
+func (s Server) keysNote(marker string) string {
+	if s.S3 == nil || s.S3.VendsCredentials {
+		return ""
+	}
+	return marker + " Fill in keys for the store, or start the server with --s3-role-arn so that it vends them.\n"
 }
