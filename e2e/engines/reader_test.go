@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -48,10 +49,11 @@ func python(program string, args ...string) *exec.Cmd {
 	path, _ := filepath.Abs(program) // fails only without a working directory, and then so does the run
 	venv := filepath.Join(os.Getenv("FRAZIL_TEST_ENGINES"), "venv", "bin")
 	cmd := exec.Command(filepath.Join(venv, "python"), append([]string{path}, args...)...)
-	// SPARK_HOME would put another Spark in place of the pinned one.
-	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "SPARK_") })
+	// SPARK_HOME would put another Spark in place of the pinned one, and an engine must find no storage keys of its own.
+	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "SPARK_") || strings.HasPrefix(v, "AWS_") })
 	cmd.Env = append(inherited, "PATH="+venv+string(os.PathListSeparator)+os.Getenv("PATH"),
-		"TZ=UTC", "LC_ALL=C.UTF-8", "SPARK_LOCAL_IP=127.0.0.1", "AWS_EC2_METADATA_DISABLED=true")
+		"TZ=UTC", "LC_ALL=C.UTF-8", "SPARK_LOCAL_IP=127.0.0.1",
+		"AWS_EC2_METADATA_DISABLED=true", "AWS_CONFIG_FILE="+os.DevNull, "AWS_SHARED_CREDENTIALS_FILE="+os.DevNull)
 	return cmd
 }
 
@@ -64,11 +66,25 @@ type reader struct {
 	log     *os.File
 }
 
+// startReader gives the reader that the tests share.
 func startReader(t *testing.T, name string) *reader {
 	t.Helper()
-	if r := readers[name]; r != nil {
-		return r
+	if readers[name] == nil {
+		readers[name] = launchReader(t, name)
 	}
+	return readers[name]
+}
+
+// ownReader gives a reader that ends with the test.
+func ownReader(t *testing.T, name string) *reader {
+	t.Helper()
+	r := launchReader(t, name)
+	t.Cleanup(r.close)
+	return r
+}
+
+func launchReader(t *testing.T, name string) *reader {
+	t.Helper()
 	r := &reader{name: name, cmd: python(filepath.Join("readers", name+"_reader.py"))}
 	var err error
 	r.cmd.Dir, err = os.MkdirTemp("", "frazil-"+name+"-")
@@ -83,7 +99,6 @@ func startReader(t *testing.T, name string) *reader {
 	r.answers = json.NewDecoder(answers)
 	r.answers.UseNumber()
 	must(t, r.cmd.Start())
-	readers[name] = r
 	return r
 }
 
@@ -102,7 +117,7 @@ func (r *reader) try(t *testing.T, result any, method string, arguments ...any) 
 	}
 	if err != nil {
 		log, _ := os.ReadFile(r.log.Name())
-		delete(readers, r.name)
+		maps.DeleteFunc(readers, func(_ string, shared *reader) bool { return shared == r })
 		r.close()
 		t.Fatalf("%s died or hung in %s: %v\n%s", r.name, method, err, log[max(0, len(log)-4000):])
 	}

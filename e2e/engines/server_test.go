@@ -82,7 +82,7 @@ func (s *server) fetch(t *testing.T, path string, header http.Header, body []byt
 	defer response.Body.Close()
 	answer, err := io.ReadAll(response.Body)
 	must(t, err)
-	if response.StatusCode != http.StatusOK {
+	if response.StatusCode >= http.StatusMultipleChoices {
 		t.Fatalf("%s %s: %s: %s", method, path, response.Status, answer)
 	}
 	return answer

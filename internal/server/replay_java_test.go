@@ -72,7 +72,8 @@ func (c *javaClient) call(method, path, body string) testkit.Answer {
 		pattern := regexp.MustCompile(`\{\w+\}`).ReplaceAllString(strings.Replace(endpoint, "/v1/{prefix}", "", 1), "[^/]+")
 		return regexp.MustCompile("^" + pattern + "$").MatchString(method + " " + route)
 	}), "%s %s is not advertised", method, route)
-	return c.as(c.token, method, "/v1"+path, body, "Content-Type", "application/json", "X-Iceberg-Access-Delegation", "vended-credentials")
+	return testkit.Do(c.t, method, c.URL+"/v1"+path, body, "Authorization", "Bearer "+c.token,
+		"Content-Type", "application/json", "X-Iceberg-Access-Delegation", "vended-credentials")
 }
 
 // list gives the names of namespaces, tables or views. Java asks for a first page, and refuses a null list.

@@ -24,8 +24,13 @@ LOCAL = {
 }
 
 
+def installed(package: str) -> str:
+    _, artifact, version = package.split(":")
+    return str(Path(os.environ["FRAZIL_TEST_ENGINES"], "jars", f"{artifact}-{version}.jar").resolve(strict=True))
+
+
 def options(command: str) -> dict[str, str]:
-    """Gives the configuration of a spark-sql command line, with the installed jar for the package that it names."""
+    """Gives the configuration of a spark-sql command line, with the installed jar for each package that it names."""
     program, *words = shlex.split(command.replace("\\\n", ""), comments=True)
     if program != "spark-sql":
         raise ValueError(f"not a spark-sql command: {command}")
@@ -35,9 +40,7 @@ def options(command: str) -> dict[str, str]:
             key, _, setting = value.partition("=")
             configuration[key] = setting
         elif flag == "--packages":
-            _, artifact, version = value.split(":")
-            jar = Path(os.environ["FRAZIL_TEST_ENGINES"], "jars", f"{artifact}-{version}.jar")
-            configuration["spark.jars"] = str(jar.resolve(strict=True))
+            configuration["spark.jars"] = ",".join(map(installed, value.split(",")))
         else:
             raise ValueError(f"unknown option {flag}")
     return configuration
