@@ -224,10 +224,11 @@ func TestDamagedEntriesAreRebuilt(t *testing.T) {
 		s.Stop()
 		files, err := filepath.Glob(filepath.Join(s.Config.Data, "hot", "pebble", "*.sst"))
 		require.NoError(t, err)
-		content, err := os.ReadFile(files[0])
+		rows := files[len(files)-1] // the checkpoint has a file of its own before it
+		content, err := os.ReadFile(rows)
 		require.NoError(t, err)
 		clear(content[len(content)/4 : len(content)*3/5])
-		require.NoError(t, os.WriteFile(files[0], content, 0o600))
+		require.NoError(t, os.WriteFile(rows, content, 0o600))
 		s.Resume()
 		epoch := func() uint64 {
 			record, err := s.Tables.Catalog.Record([]string{"a", "t"})

@@ -79,7 +79,7 @@ func TestBodyCutOffOnTheWire(t *testing.T) {
 	for media, body := range map[client.Format]string{client.CSV: "id,v\n1,2\n2,3", client.JSON: `{"id":1}` + "\n"} {
 		conn, err := net.Dial("tcp", s.Config.Listen)
 		require.NoError(t, err)
-		_, err = fmt.Fprintf(conn, "POST %s/rows HTTP/1.1\r\nHost: x\r\nContent-Type: %s\r\nContent-Length: 100\r\n\r\n%s", table.Path, media, body)
+		_, err = fmt.Fprintf(conn, "POST %s/rows HTTP/1.1\r\nHost: localhost\r\nContent-Type: %s\r\nContent-Length: 100\r\n\r\n%s", table.Path, media, body)
 		require.NoError(t, err)
 		require.NoError(t, conn.(*net.TCPConn).CloseWrite())
 		answer, err := io.ReadAll(conn)
