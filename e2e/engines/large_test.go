@@ -21,6 +21,7 @@ func TestLargeSortedFiles(t *testing.T) {
 		"long":        func(n int) any { return (n - rows/2) << 33 },
 		"date":        func(n int) any { return at(n).Format(time.DateOnly) },
 		"timestamptz": func(n int) any { return at(n).Format(time.RFC3339) },
+		"timestamp":   func(n int) any { return at(n).Format("2006-01-02T15:04:05") },
 		"string":      func(n int) any { return fmt.Sprint("é", n) },
 		"binary":      func(n int) any { return base64.StdEncoding.EncodeToString([]byte{byte(n), 0, byte(n >> 8)}) },
 		"uuid":        func(n int) any { return fmt.Sprintf("%08x-0000-4000-8000-000000000000", n*357_913) },

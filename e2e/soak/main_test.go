@@ -9,7 +9,7 @@ import (
 
 var (
 	frazil   binary.Binary
-	memory   = flag.String("memory", "", "the server's --memory (default 2GiB with -keys, 1GiB with -tables and -partitions, 512MiB with -columns)")
+	memory   = flag.String("memory", "", "the server's --memory (default 2GiB with -keys, 1GiB with -tables, -partitions and -columns)")
 	duration = flag.Duration("duration", 0, "how long a timed phase lasts (default 30s with -keys, 1m with -tables, 2m with -partitions)")
 )
 

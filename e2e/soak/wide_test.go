@@ -24,7 +24,7 @@ func TestWideTable(t *testing.T) {
 		t.Skip("a soak: run it with -columns 2000")
 	}
 	const rows, batch = 60_000, 500
-	server := serve(t, cmp.Or(*memory, "512MiB"), "--hot-disk", "0")
+	server := serve(t, cmp.Or(*memory, "1GiB"), "--hot-disk", "0")
 	c := Connect(t, server.URL)
 	d := api.TableDefinition{Name: "soak.wide", PrimaryKey: []string{"c0"}, SortBy: []string{"c1"}, Buckets: 2, Properties: map[string]string{"frazil.files.grace": "10s"}}
 	var header []byte

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -133,9 +134,13 @@ func (w *rowWriter) properties() []parquet.WriterProperty {
 	return properties
 }
 
-// filtered reports whether a bucket key can have a bloom filter: Parquet must hash the very bytes that a row holds, and
-// Arrow's writer, which files filters under dotted paths, must not confuse it with a nested field.
-func filtered(key row.Field) bool { return key.Kind != row.Decimal && !strings.Contains(key.Name, ".") }
+// filtered reports whether a bucket key can have a bloom filter. Parquet must hash the very bytes that a row holds, and
+// engines must too: DuckDB 1.5 misses every row by a binary one. Arrow's writer, which files filters under dotted paths,
+// must not confuse the key with a nested field.
+func filtered(key row.Field) bool {
+	kinds := []row.Kind{row.Int, row.Long, row.Date, row.Timestamp, row.TimestampTz, row.String, row.UUID}
+	return slices.Contains(kinds, key.Kind) && !strings.Contains(key.Name, ".")
+}
 
 // finish ends the file, and describes it in f.
 func (w *rowWriter) finish(f *File) error {

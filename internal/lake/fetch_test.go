@@ -239,7 +239,7 @@ func TestKeysOfEveryTypeAreFoundWithoutAnIndex(t *testing.T) {
 		for _, n := range []int{0, 25_000, 49_999} {
 			require.Equal(t, []uint64{uint64(n)}, search(keys[n], keys[7], keys[55_000]), keyType)
 		}
-		if _, unfiltered := keyType.(iceberg.DecimalType); !unfiltered {
+		if filtered(table.schema.Fields[1]) {
 			reads := 0
 			for _, absent := range keys[50_000:50_100] {
 				store.read.Store(0)

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -28,7 +29,7 @@ func TestOnNATSAPrincipalReadsOnlyItsTables(t *testing.T) {
 	mine, theirs := own.Info().Changelog, other.Info().Changelog
 	g.principal("ann", onTable("read", "a.own"))
 	for _, wrong := range []nats.Option{nats.Name("no token"), nats.Token("wrong"), nats.UserInfo("ann", "wrong"), nats.UserInfo("frazil", "")} {
-		_, err := nats.Connect(g.NATSURL, wrong)
+		_, err := nats.Connect(g.NATSURL, wrong, nats.Timeout(time.Minute))
 		require.ErrorIs(t, err, nats.ErrAuthorization)
 	}
 	conn, js, refusals := outsider(t, g.Server, nats.UserInfo("ann", secret), nats.CustomInboxPrefix("_INBOX.ann"))

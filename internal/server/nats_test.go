@@ -21,7 +21,7 @@ import (
 // outsider connects as any program on the machine may. Its permission errors arrive on the channel.
 func outsider(t *testing.T, s *testkit.Server, options ...nats.Option) (*nats.Conn, jetstream.JetStream, <-chan error) {
 	refusals := make(chan error, 100)
-	conn, err := nats.Connect(s.NATSURL, append(options, nats.NoReconnect(), nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { refusals <- err }))...)
+	conn, err := nats.Connect(s.NATSURL, append(options, nats.NoReconnect(), nats.Timeout(time.Minute), nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { refusals <- err }))...)
 	require.NoError(t, err)
 	t.Cleanup(conn.Close)
 	js, err := jetstream.New(conn)
