@@ -41,6 +41,7 @@ func newOptions(c Config) (*server.Options, error) {
 		options.Port = server.RANDOM_PORT
 	}
 	options.TLSConfig, options.AuthTimeout = c.TLS, 15 // seconds, which allows for a slow hash or OIDC issuer
+	options.DisableShortFirstPing = true               // a client that is still signing in takes a ping for an error
 	options.ServerName, options.NoSigs = "frazil", true
 	options.JetStream, options.StoreDir, options.SyncAlways = true, c.Dir, true
 	// The default is a share of the disk that was free at start, which shrinks as the logs themselves grow.
