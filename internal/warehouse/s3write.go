@@ -29,7 +29,7 @@ func (s *s3Store) Write(ctx context.Context, location string, fill func(io.Write
 	if err != nil {
 		return 0, err
 	}
-	u := &upload{store: s, key: key}
+	u := &upload{store: s, key: key, caller: ctx}
 	u.sending, u.ctx = errgroup.WithContext(ctx)
 	defer func() { _ = u.sending.Wait() }() // which releases its context
 	switch err = fill(u); {
@@ -68,6 +68,8 @@ type upload struct {
 	parts   []*types.CompletedPart
 	sending *errgroup.Group
 	ctx     context.Context // ends when a part fails
+	// Parts under way run on under this one, since a part that is called off can land after the abort and undo it.
+	caller context.Context
 }
 
 func (u *upload) Write(p []byte) (n int, _ error) {
@@ -103,13 +105,13 @@ func (u *upload) send() error {
 	u.parts = append(u.parts, part)
 	u.sending.Go(func() error {
 		defer func() { <-s.uploading }()
-		sent, err := s.client.UploadPart(u.ctx, &s3.UploadPartInput{
+		sent, err := s.client.UploadPart(u.caller, &s3.UploadPartInput{
 			Bucket: &s.root.Bucket, Key: &u.key, UploadId: u.id, PartNumber: part.PartNumber, Body: bytes.NewReader(content), ContentMD5: digest(content),
 		})
 		if err == nil {
 			part.ETag = sent.ETag
 		}
-		return s.failure(u.ctx, "write", u.key, err)
+		return s.failure(u.caller, "write", u.key, err)
 	})
 	return nil
 }
