@@ -37,6 +37,19 @@ type TableDefinition struct {
 	Properties    map[string]string `json:"properties,omitempty"`
 }
 
+// A TableChange alters a streaming table, in the order of these fields, and wholly or not at all. A nested field is
+// named by its path, such as "address.zip", "items.element.price" or "prices.value.currency".
+type TableChange struct {
+	DropColumns   []string          `json:"drop_columns,omitempty"`
+	RenameColumns map[string]string `json:"rename_columns,omitempty"` // a path to the field's new name
+	WidenColumns  map[string]string `json:"widen_columns,omitempty"`  // a path to the field's new type
+	AddColumns    []Column          `json:"add_columns,omitempty"`
+	// PartitionBy and Indexes replace the table's, unless they are nil.
+	PartitionBy []string           `json:"partition_by,omitzero"`
+	Indexes     []string           `json:"indexes,omitzero"`
+	Properties  map[string]*string `json:"properties,omitempty"` // nil removes one
+}
+
 // The values of Table.State.
 const (
 	StateRecovering = "recovering"

@@ -16,29 +16,6 @@ import (
 
 const maxLookupKeys = 100_000
 
-func (s *service) writeRows(w http.ResponseWriter, r *http.Request, t *table.Table) error {
-	wait := r.URL.Query().Get("wait")
-	if wait != "" && wait != "lake" {
-		return fault.Invalid.New("wait must be lake, not %q", wait)
-	}
-	options, err := s.rowOptions(r)
-	if err != nil {
-		return err
-	}
-	body, err := openBody(w, r, s.tables.Limits.RequestBytes)
-	if err != nil {
-		return err
-	}
-	defer body.Close()
-	result, err := t.Write(r.Context(), table.Write{
-		Body: body, Options: options, IdempotencyKey: r.Header.Get("Idempotency-Key"), WaitForLake: wait != "",
-	})
-	if err != nil {
-		return err
-	}
-	return reply(w, http.StatusOK, result)
-}
-
 func getRow(w http.ResponseWriter, r *http.Request, t *table.Table) error {
 	schema, err := t.KeyedSchema(r.Context())
 	if err != nil {

@@ -26,7 +26,6 @@ func (s *service) tableRoutes() []route {
 		{http.MethodDelete, one, s.on(s.dropTable), []string{"purge"}, admin, true},
 		{http.MethodGet, one + "/buckets", s.on(listBuckets), none, read, false},
 		{http.MethodGet, one + "/partitions", s.on(listPartitions), none, read, false},
-		{http.MethodPost, one + "/rows", s.on(s.writeRows), []string{"wait", "null", "delimiter", "timezone", "charset"}, write, false},
 		{http.MethodGet, one + "/row", s.on(getRow), []string{"key"}, read, false},
 		{http.MethodPost, one + "/lookup", s.on(s.lookup), none, read, false},
 		{http.MethodGet, one + "/changes", s.on(s.changes), []string{"from", "follow", "buckets"}, read, false},

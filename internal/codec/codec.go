@@ -40,8 +40,17 @@ type Options struct {
 	Null      string // what stands for null in CSV, besides an empty field
 	Delimiter string // between CSV fields; empty for a comma
 	MaxPiece  int64  // the most bytes of one record or batch; 0 for 1 GiB
+	Partial   bool   // a row may leave required columns out
+	Retracts  bool   // the table aggregates, so a row may undo another
+	// Skip, if not nil, takes each row that is at fault, with its text, and decoding goes on unless Skip fails.
+	Skip func(bad *fault.Input, text []byte) error
 	// Reserve, if not nil, is asked for the memory that a large record or batch needs, before that is allocated.
 	Reserve func(bytes int64) error
+}
+
+// Meaning spells out the options under which one input gives different rows.
+func (o Options) Meaning() string {
+	return fmt.Sprintf("%q", []string{string(o.Format), o.Charset, o.Timezone, o.Null, o.Delimiter})
 }
 
 func (o Options) piece() int64 {
@@ -51,12 +60,15 @@ func (o Options) piece() int64 {
 	return o.MaxPiece
 }
 
-// A Sink takes each row of an input. The values are valid during the call. A deleted row has only its key.
-type Sink func(values row.Values, deleted bool) error
+// A Sink takes each row of an input, which is valid during the call. It refuses a row with a *fault.Input.
+type Sink func(*row.Write) error
+
+// A Decoder reads every row of an input.
+type Decoder func(r io.Reader, schema *row.Schema, options Options, sink Sink) error
 
 // Decode reads every row of an input. An error about the input is a *fault.Input.
 func Decode(r io.Reader, schema *row.Schema, options Options, sink Sink) error {
-	d := &decoder{schema: schema, options: options, sink: sink, values: schema.NewValues(), keyOnly: schema.NewValues()}
+	d := &decoder{schema: schema, options: options, sink: sink, values: schema.NewValues(), given: make([]bool, len(schema.Fields))}
 	d.meter.reserve = options.Reserve
 	var err error
 	if d.zone, err = loadZone(options.Timezone); err != nil {
@@ -123,12 +135,14 @@ func Decompress(r io.Reader, coding string) (io.ReadCloser, error) {
 
 // A decoder holds what the formats share.
 type decoder struct {
-	schema          *row.Schema
-	options         Options
-	zone            *time.Location
-	sink            Sink
-	meter           meter
-	values, keyOnly row.Values
+	schema  *row.Schema
+	options Options
+	zone    *time.Location
+	sink    Sink
+	meter   meter
+	values  row.Values
+	given   []bool
+	row     row.Write
 }
 
 // opField is the index that stands for row.OpColumn.
@@ -169,7 +183,9 @@ func (d *decoder) fields(names []string) (fields []int, bad int, err error) {
 		if err != nil {
 			return nil, i, err
 		}
-		fields, seen[field] = append(fields, field), true
+		if fields, seen[field] = append(fields, field), true; field != opField {
+			d.given[field] = true
+		}
 	}
 	return fields, 0, nil
 }
@@ -193,33 +209,40 @@ func (d *decoder) emit(op []byte, line int) error {
 	if d.options.Format != Arrow {
 		d.meter.nextPiece()
 	}
-	values, deleted := d.values, false
-	switch string(op) {
-	case "", "upsert", "insert", "update", string(row.Insert), string(row.UpdateAfter):
-	case "delete", string(row.Delete):
-		values, deleted = d.keyOnly, true
-	case string(row.UpdateBefore):
-		if d.schema.Keyed() {
-			return nil // the row that follows replaces it
-		}
-		deleted = true
+	action := row.Put
+	switch text := string(op); {
+	case text == "", text == "upsert", text == "insert", text == "update", text == string(row.Insert), text == string(row.UpdateAfter):
+	case d.options.Retracts && (text == "retract" || text == string(row.UpdateBefore)):
+		action = row.Retract
+	case text == string(row.UpdateBefore) && d.schema.Keyed():
+		return nil // the row that follows replaces it
+	case text == "delete", text == string(row.Delete), text == string(row.UpdateBefore):
+		action = row.Remove
 	default:
-		return &fault.Input{Line: line, Column: row.OpColumn, Value: fault.Excerpt(op), Cause: errors.New(`write "upsert" or "delete"`)}
+		return &fault.Input{Line: line, Column: row.OpColumn, Value: fault.Excerpt(op), Cause: errors.New(`write "upsert" or "delete", or to an aggregate table "retract"`)}
 	}
-	if deleted && !d.schema.Keyed() {
-		return &fault.Input{Line: line, Column: row.OpColumn, Value: string(op), Cause: errors.New("an append table has no key to delete by")}
+	d.row = row.Write{Action: action, Values: d.values, Given: d.given, Line: line}
+	return Emit(&d.row, d.schema, d.options, d.sink)
+}
+
+// Emit hands a row to a sink, if it has what its action needs.
+func Emit(w *row.Write, schema *row.Schema, options Options, sink Sink) error {
+	line := w.Line
+	if w.Action == row.Remove && !schema.Keyed() {
+		return &fault.Input{Line: line, Column: row.OpColumn, Cause: errors.New("an append table has no key to delete by")}
 	}
-	for _, i := range d.schema.Key {
-		if values[i] = d.values[i]; values[i] == nil {
-			return &fault.Input{Line: line, Column: d.schema.Fields[i].Name, Cause: errors.New("a key column must be present and not null")}
+	for _, i := range schema.Key {
+		if w.Values[i] == nil {
+			return &fault.Input{Line: line, Column: schema.Fields[i].Name, Cause: errors.New("a key column must be present and not null")}
 		}
 	}
-	for i, value := range values {
-		if value == nil && !deleted && d.schema.Fields[i].Required {
-			return &fault.Input{Line: line, Column: d.schema.Fields[i].Name, Cause: row.ErrRequired}
+	whole := w.Action == row.Put && !options.Partial
+	for i, value := range w.Values {
+		if value == nil && schema.Fields[i].Required && (whole || (w.Given[i] && w.Action != row.Remove)) {
+			return &fault.Input{Line: line, Column: schema.Fields[i].Name, Cause: row.ErrRequired}
 		}
 	}
-	err := d.sink(values, deleted)
+	err := sink(w)
 	if input, ok := errors.AsType[*fault.Input](err); ok && input.Line == 0 {
 		input.Line = line
 	}

@@ -40,7 +40,8 @@ func schemaWith(t *testing.T, typ string) *row.Schema {
 func decode(t *testing.T, schema *row.Schema, options codec.Options, input io.Reader) string {
 	var rows []string
 	encoder := codec.NewEncoder(schema.Type)
-	err := codec.Decode(input, schema, options, func(values row.Values, deleted bool) error {
+	err := codec.Decode(input, schema, options, func(w *row.Write) error {
+		values, deleted := w.Values, w.Action == row.Remove
 		rows = append(rows, map[bool]string{true: "-"}[deleted]+string(encoder.Append(nil, schema.Join(nil, values))))
 		return nil
 	})
@@ -74,7 +75,7 @@ func TestJSON(t *testing.T) {
 	require.NoError(t, err)
 	for _, c := range [][3]string{
 		{"long", "", ""},
-		{"long", "\ufeff[{\"id\":1},\r\n{\"v\":\"2\",\"ID\":2}] {\"id\":3,\"v\":4,\"_op\":\"delete\"}", `{"id":1,"v":null} {"id":2,"v":2} -{"id":3,"v":null}`},
+		{"long", "\ufeff[{\"id\":1},\r\n{\"v\":\"2\",\"ID\":2}] {\"id\":3,\"v\":4,\"_op\":\"delete\"}", `{"id":1,"v":null} {"id":2,"v":2} -{"id":3,"v":4}`},
 		{"long", `{"id":1,"_op":"-U"}{"id":1,"_op":"+U"}`, `{"id":1,"v":null}`},
 		{"string", utf16, `{"id":1,"v":"é"}`},
 		{"string", `{"\u0069d":1,"v":"\ud834\udd1e\n"}`, `{"id":1,"v":"𝄞\n"}`},
@@ -113,7 +114,7 @@ func TestCSV(t *testing.T) {
 		{typ: "long", input: "id,v,\n1,2,", want: `!line 1, character 6: a column has no name`},
 		{typ: "string", input: "\ufeff V ,id\r\n\r\n,1\r\n\"\",2\r\n,\r\n\"a\"\"\r\nb,\",3", want: `{"id":1,"v":null} {"id":2,"v":""} {"id":3,"v":"a\"\r\nb,"}`},
 		{typ: "string", input: "id,v\r1,NA\r2,\"NA\"\r3,a\"b\r", options: codec.Options{Null: "NA"}, want: `{"id":1,"v":null} {"id":2,"v":"NA"} {"id":3,"v":"a\"b"}`},
-		{typ: "long", input: "id;v;_op\n1;\"\";\n2; 7 ;delete", options: codec.Options{Delimiter: ";"}, want: `{"id":1,"v":null} -{"id":2,"v":null}`},
+		{typ: "long", input: "id;v;_op\n1;\"\";\n2; 7 ;delete", options: codec.Options{Delimiter: ";"}, want: `{"id":1,"v":null} -{"id":2,"v":7}`},
 		{typ: "string", input: "id,v\n1,\x80", options: codec.Options{Charset: "windows-1252"}, want: `{"id":1,"v":"€"}`},
 		{typ: "timestamptz", input: "id,v\n1,2026-01-01 09:00", options: codec.Options{Timezone: "Asia/Tokyo"}, want: `{"id":1,"v":"2026-01-01T00:00:00Z"}`},
 		{typ: listOfInt, input: "id,v\n1,\"[1, 2]\"", want: `{"id":1,"v":[1,2]}`},

@@ -65,6 +65,7 @@ func (d *decoder) decodeJSON(r io.Reader) error {
 	var usual []member
 	opType := row.TextType()
 	seen := make([]bool, len(d.values)+1)
+	d.given = seen[1:]
 	scratch := make([]byte, 0, 256)
 	return j.eachObject(func(line int) error {
 		clear(d.values)

@@ -41,7 +41,7 @@ func DecodeKeys(r io.Reader, schema *row.Schema, options Options, visit func(row
 			f.Required = false
 			keysOnly.Fields = append(keysOnly.Fields, f)
 		}
-		return Decode(r, &keysOnly, options, func(values row.Values, _ bool) error { return visit(values) })
+		return Decode(r, &keysOnly, options, func(w *row.Write) error { return visit(w.Values) })
 	}
 	r, err := Text(r, options.Charset)
 	if err != nil {

@@ -138,7 +138,8 @@ func (j Job) send(ctx context.Context, table *client.Table, schema *row.Schema, 
 		}
 	}
 	var scratch []byte
-	err := codec.Decode(input, schema, j.Options, func(values row.Values, deleted bool) error {
+	err := codec.Decode(input, schema, j.Options, func(w *row.Write) error {
+		values, deleted := w.Values, w.Action == row.Remove
 		op := row.Insert
 		if deleted {
 			op = row.Delete

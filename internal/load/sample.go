@@ -64,7 +64,8 @@ func (j Job) inspect(schema *row.Schema, input *rewinder, inferred bool) (bucket
 		distinct[n] = make(map[string]struct{})
 	}
 	sample, empty := input.again(), true
-	err := codec.Decode(sample, schema, j.Options, func(values row.Values, _ bool) error {
+	err := codec.Decode(sample, schema, j.Options, func(w *row.Write) error {
+		values := w.Values
 		for n, i := range schema.Key {
 			if _, seen := distinct[n][string(values[i])]; !seen && len(distinct[n]) < enough {
 				distinct[n][string(values[i])] = struct{}{}

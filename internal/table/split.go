@@ -26,10 +26,10 @@ type splitter struct {
 	key      []byte
 }
 
-func (s *splitter) decode(ctx context.Context, body io.Reader, options codec.Options) error {
+func (s *splitter) decode(ctx context.Context, decode codec.Decoder, body io.Reader, options codec.Options) error {
 	options.Reserve = func(bytes int64) error { return s.lease.Grow(ctx, bytes) }
-	err := codec.Decode(body, s.schema, options, func(values row.Values, deleted bool) error {
-		if err := s.add(values, deleted); err != nil || s.unleased < 256<<10 {
+	err := decode(body, s.schema, options, func(w *row.Write) error {
+		if err := s.add(w.Values, w.Action == row.Remove); err != nil || s.unleased < 256<<10 {
 			return err
 		}
 		return s.settle(ctx)

@@ -23,6 +23,7 @@ import (
 // A Write is one request's rows.
 type Write struct {
 	Body           io.Reader
+	Decode         codec.Decoder
 	Options        codec.Options
 	IdempotencyKey string
 	WaitForLake    bool
@@ -47,12 +48,11 @@ func (t *Table) Write(ctx context.Context, w Write) (result api.WriteResult, _ e
 		id, content = &journal.Request{Key: [16]byte(key[:])}, xxh3.New()
 		w.Body, split.only = io.TeeReader(w.Body, content), binary.BigEndian.Uint32(key[:])
 	}
-	if err := split.decode(ctx, w.Body, w.Options); err != nil {
+	if err := split.decode(ctx, w.Decode, w.Body, w.Options); err != nil {
 		return result, err
 	}
 	if id != nil {
-		o := w.Options
-		_, _ = fmt.Fprintf(content, "%q", []string{string(o.Format), o.Charset, o.Timezone, o.Null, o.Delimiter}) // a hash cannot fail
+		_, _ = io.WriteString(content, w.Options.Meaning()) // a hash cannot fail
 		id.Body = content.Sum128().Bytes()
 		defer t.keys.lock(id.Key)()
 	}
