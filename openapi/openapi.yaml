@@ -112,6 +112,8 @@ paths:
         - {name: Idempotency-Key, in: header, description: Makes a repeat of this request apply only the rest of it for at least an hour., schema: {type: string}}
         - {name: Content-Encoding, in: header, schema: {type: string, enum: [identity, gzip, zstd]}}
         - {name: wait, in: query, description: Answer only once a snapshot holds the rows., schema: {type: string, enum: [lake]}}
+        - {name: create, in: query, description: Create the table from the body if it is missing. That needs write on the namespace., schema: {type: boolean}}
+        - {name: key, in: query, description: The primary key of a table that is created. Commas divide its columns. Without it the table appends., schema: {type: string}}
         - {name: "null", in: query, description: What stands for null in CSV besides an empty field., schema: {type: string}}
         - {name: delimiter, in: query, description: Between CSV fields. One character or the word `tab`., schema: {type: string, default: ","}}
         - {name: timezone, in: query, description: The IANA zone of timestamptz values that have no offset., schema: {type: string}}

@@ -2,26 +2,31 @@ package restapi
 
 import (
 	"net/http"
+	"strings"
 
 	"github.com/frazildb/frazil/internal/auth"
-	"github.com/frazildb/frazil/internal/codec"
 	"github.com/frazildb/frazil/internal/fault"
-	"github.com/frazildb/frazil/internal/table"
+	"github.com/frazildb/frazil/internal/ident"
+	"github.com/frazildb/frazil/internal/intake"
 )
 
 // writeRoutes are those that take rows.
 func (s *service) writeRoutes() []route {
+	parameters := []string{
+		"wait", "create", "key",
+		"null", "delimiter", "timezone", "charset",
+	}
 	return []route{
-		{http.MethodPost, "/api/v1/tables/{table}/rows", s.on(s.writeRows), []string{"wait", "null", "delimiter", "timezone", "charset"}, onPath(auth.Write, auth.Table, tableIn), false},
+		{http.MethodPost, "/api/v1/tables/{table}/rows", s.writeRows, parameters, onPath(auth.Write, auth.Table, tableIn), false},
 	}
 }
 
-func (s *service) writeRows(w http.ResponseWriter, r *http.Request, t *table.Table) error {
-	wait := r.URL.Query().Get("wait")
-	if wait != "" && wait != "lake" {
-		return fault.Invalid.New("wait must be lake, not %q", wait)
+func (s *service) writeRows(w http.ResponseWriter, r *http.Request) error {
+	name, err := tableIn(r)
+	if err != nil {
+		return err
 	}
-	options, err := s.rowOptions(r)
+	request, err := s.writeRequest(r, name)
 	if err != nil {
 		return err
 	}
@@ -30,11 +35,48 @@ func (s *service) writeRows(w http.ResponseWriter, r *http.Request, t *table.Tab
 		return err
 	}
 	defer body.Close()
-	result, err := t.Write(r.Context(), table.Write{
-		Body: body, Decode: codec.Decode, Options: options, IdempotencyKey: r.Header.Get("Idempotency-Key"), WaitForLake: wait != "",
-	})
+	request.Body = body
+	result, err := intake.Write(r.Context(), s.tables, request)
 	if err != nil {
 		return err
 	}
 	return reply(w, http.StatusOK, result)
+}
+
+// writeRequest reads what a request asks of a table, but for its body.
+func (s *service) writeRequest(r *http.Request, name ident.Name) (request intake.Request, err error) {
+	query := r.URL.Query()
+	request.Table, request.Dialect, request.IdempotencyKey = name, intake.Plain(), r.Header.Get("Idempotency-Key")
+	wait := query.Get("wait")
+	if request.WaitForLake = wait != ""; request.WaitForLake && wait != "lake" {
+		return request, fault.Invalid.New("wait must be lake, not %q", wait)
+	}
+	if request.Create, err = s.guard(r, "create", name, auth.Write, auth.Namespace(name.Parent())); err != nil {
+		return request, err
+	}
+	for _, key := range query["key"] {
+		request.Key = append(request.Key, strings.Split(key, ",")...)
+	}
+	if request.Key != nil && request.Create == nil {
+		return request, fault.Invalid.New("key names the key of a new table, so it needs create=true")
+	}
+	request.Options, err = s.rowOptions(r)
+	return request, err
+}
+
+// guard gives nil unless a parameter allows a change to the catalog, which then needs a right and is audited.
+func (s *service) guard(r *http.Request, parameter string, name ident.Name, right auth.Right, scope auth.Scope) (intake.Guard, error) {
+	if allowed, err := boolParameter(r, parameter); !allowed {
+		return nil, err
+	}
+	return func(change func() error) error {
+		v := visitOf(r)
+		v.audit = []any{parameter, name.String()}
+		if err := need(r, right, scope); err != nil {
+			return err // every refusal is audited when its request ends
+		}
+		err := change()
+		s.audit(r, route{audited: true}, err)
+		return err
+	}, nil
 }

@@ -40,6 +40,7 @@ type Options struct {
 	Null      string // what stands for null in CSV, besides an empty field
 	Delimiter string // between CSV fields; empty for a comma
 	MaxPiece  int64  // the most bytes of one record or batch; 0 for 1 GiB
+	Scratch   string // a folder for an input that must be held whole; empty for the system's
 	Partial   bool   // a row may leave required columns out
 	Retracts  bool   // the table aggregates, so a row may undo another
 	// Skip, if not nil, takes each row that is at fault, with its text, and decoding goes on unless Skip fails.
@@ -148,23 +149,13 @@ type decoder struct {
 // opField is the index that stands for row.OpColumn.
 const opField = -1
 
-// field finds the column that an input's name means: the same name, or else the only one that differs from it just
-// in case and surrounding space.
+// field finds the column that an input's name means.
 func (d *decoder) field(name string) (int, error) {
-	if name == row.OpColumn {
+	if row.Alike(name, row.OpColumn) {
 		return opField, nil
 	}
-	if i := d.schema.Index(name); i >= 0 {
+	if i := d.schema.Match(name); i >= 0 {
 		return i, nil
-	}
-	var alike []int
-	for i, f := range d.schema.Fields {
-		if strings.EqualFold(strings.TrimSpace(name), f.Name) {
-			alike = append(alike, i)
-		}
-	}
-	if len(alike) == 1 {
-		return alike[0], nil
 	}
 	if strings.TrimSpace(name) == "" {
 		return 0, errors.New("a column has no name")
@@ -256,3 +247,6 @@ func readFailure(err error) error {
 	}
 	return err
 }
+
+// Discard is an Options.Skip that keeps nothing.
+func Discard(*fault.Input, []byte) error { return nil }

@@ -171,7 +171,7 @@ func (j *jsonReader) structValue(dst []byte, t *row.Type) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		i := t.Index(string(name))
+		i := t.Match(string(name))
 		switch {
 		case i < 0:
 			return nil, fmt.Errorf("the struct has no such field; it has %s", fieldNames(t))

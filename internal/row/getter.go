@@ -73,7 +73,7 @@ func (t *Type) structGetter(a *array.Struct, zone *time.Location) (Getter, error
 	}
 	arrays := make([]arrow.Array, len(t.Fields))
 	for i, f := range a.DataType().(*arrow.StructType).Fields() {
-		at := t.Index(f.Name)
+		at := t.Match(f.Name)
 		if at < 0 || arrays[at] != nil {
 			return nil, fmt.Errorf("the field %q is unknown or appears twice", f.Name)
 		}

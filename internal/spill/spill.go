@@ -1,4 +1,4 @@
-// Package spill sorts more records than fit in memory.
+// Package spill sorts more records than fit in memory, and keeps a stream that must be read twice.
 package spill
 
 import (
@@ -101,10 +101,7 @@ func (s *Sorter) drain(visit func(stored) error) error {
 
 func (s *Sorter) writeRun() (err error) {
 	if s.file == nil {
-		if s.file, err = os.CreateTemp(s.dir, "sort-"); err != nil {
-			return err
-		}
-		if err := os.Remove(s.file.Name()); err != nil { // so that not even a crash leaves it behind
+		if s.file, err = createUnnamed(s.dir); err != nil {
 			return err
 		}
 	}

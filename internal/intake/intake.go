@@ -1,0 +1,101 @@
+// Package intake takes a request's body to its table, which it creates or evolves if the request allows that.
+package intake
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/frazildb/frazil/api"
+	"github.com/frazildb/frazil/internal/codec"
+	"github.com/frazildb/frazil/internal/definition"
+	"github.com/frazildb/frazil/internal/fault"
+	"github.com/frazildb/frazil/internal/ident"
+	"github.com/frazildb/frazil/internal/row"
+	"github.com/frazildb/frazil/internal/spill"
+	"github.com/frazildb/frazil/internal/table"
+)
+
+// heldBytes of a body that may be read twice stay in memory, like any decoder's buffer, and the rest goes to a file.
+const heldBytes = 1 << 20
+
+// A Guard runs a change to the catalog if the caller may make it, and records that it was made.
+type Guard func(change func() error) error
+
+// A Request is rows for a table.
+type Request struct {
+	table.Write // but for Decode, which is the dialect's
+	Table       ident.Name
+	Dialect     Dialect
+	Create      Guard    // nil unless a missing table is to be created
+	Key         []string // of a table that is created
+}
+
+// Write applies a request.
+func Write(ctx context.Context, tables *table.Registry, request Request) (api.WriteResult, error) {
+	request.Decode, request.Options.Scratch = request.Dialect.Decode, tables.Lake.Scratch
+	a := &arrival{Request: request, tables: tables, tape: spill.NewTape(request.Body, tables.Lake.Scratch, heldBytes)}
+	defer a.tape.Close()
+	t, err := a.find(ctx)
+	if err != nil {
+		return api.WriteResult{}, err
+	}
+	a.Body = a.tape.Last()
+	return t.Write(ctx, a.Write)
+}
+
+type arrival struct {
+	Request
+	tables *table.Registry
+	tape   *spill.Tape
+}
+
+// find gives the table, which it may have to create.
+func (a *arrival) find(ctx context.Context) (*table.Table, error) {
+	t, err := a.tables.Table(a.Table)
+	if errors.Is(err, fault.NoTable) && a.Create != nil {
+		if err = a.Create(func() error { return a.create(ctx) }); err != nil && !errors.Is(err, fault.Exists) {
+			return nil, err
+		}
+		t, err = a.tables.Table(a.Table)
+	}
+	if err != nil || len(a.Key) == 0 {
+		return t, err
+	}
+	schema, err := t.Schema(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return t, CheckKey(a.Table.String(), schema, a.Key)
+}
+
+func (a *arrival) create(ctx context.Context) error {
+	d, err := a.input(ctx, a.Options).Define(api.TableDefinition{Name: a.Table.String(), PrimaryKey: a.Key})
+	if err != nil {
+		return err
+	}
+	proposal, err := definition.Propose(d, a.tables.Limits.Limits)
+	if err == nil {
+		_, err = a.tables.Create(ctx, a.Table, proposal)
+	}
+	return err
+}
+
+// input is the body for readings other than the table's own. Each leases the memory that it needs.
+func (a *arrival) input(ctx context.Context, options codec.Options) Input {
+	leasing := func(options *codec.Options) (release func()) {
+		lease := a.tables.Writes.Lease()
+		options.Reserve = func(bytes int64) error { return lease.Grow(ctx, bytes) }
+		return lease.Release
+	}
+	return Input{Open: a.tape.Again, Options: options, Dialect: Dialect{
+		Decode: func(r io.Reader, schema *row.Schema, options codec.Options, sink codec.Sink) error {
+			defer leasing(&options)()
+			return a.Dialect.Decode(r, schema, options, sink)
+		},
+		Survey: func(r io.Reader, known *row.Schema, options codec.Options) (Needs, error) {
+			defer leasing(&options)()
+			return a.Dialect.Survey(r, known, options)
+		},
+	}}
+}
