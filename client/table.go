@@ -63,9 +63,10 @@ type Format string
 
 // The formats.
 const (
-	JSON  Format = "application/json" // any run of objects, or an array of them
-	CSV   Format = "text/csv"
-	Arrow Format = "application/vnd.apache.arrow.stream"
+	JSON    Format = "application/json" // any run of objects, or an array of them
+	CSV     Format = "text/csv"
+	Arrow   Format = "application/vnd.apache.arrow.stream"
+	Parquet Format = "application/vnd.apache.parquet"
 )
 
 // WriteOptions change a write. The zero value is the usual one.
@@ -74,7 +75,10 @@ type WriteOptions struct {
 	IdempotencyKey string
 	// WaitForLake makes the write return only once a snapshot holds its rows.
 	WaitForLake bool
-	// Parameters are further query parameters, such as CSV's "null" and "delimiter".
+	// Create makes a missing table, with columns inferred from the rows. Without a Key it is an append table.
+	Create bool
+	Key    []string
+	// Parameters are further query parameters, such as CSV's "null", "delimiter", "decimal" and "date_format".
 	Parameters url.Values
 }
 
@@ -86,6 +90,12 @@ func (t *Table) Write(ctx context.Context, format Format, body []byte, options W
 	}
 	if options.WaitForLake {
 		query.Set("wait", "lake")
+	}
+	if options.Create {
+		query.Set("create", "true")
+	}
+	if len(options.Key) > 0 {
+		query["key"] = options.Key
 	}
 	header := http.Header{"Content-Type": {string(format)}, "Idempotency-Key": {cmp.Or(options.IdempotencyKey, rand.Text())}}
 	return ask[api.WriteResult](ctx, t, request{method: http.MethodPost, path: "/rows", query: query, header: header, body: body})

@@ -115,7 +115,9 @@ paths:
         - {name: create, in: query, description: Create the table from the body if it is missing. That needs write on the namespace., schema: {type: boolean}}
         - {name: key, in: query, description: The primary key of a table that is created. Commas divide its columns. Without it the table appends., schema: {type: string}}
         - {name: "null", in: query, description: What stands for null in CSV besides an empty field., schema: {type: string}}
-        - {name: delimiter, in: query, description: Between CSV fields. One character or the word `tab`., schema: {type: string, default: ","}}
+        - {name: delimiter, in: query, description: Between CSV fields. One character or the word `tab`. By default the header shows it., schema: {type: string}}
+        - {name: decimal, in: query, description: The decimal mark. It settles numbers in text that can be read two ways., schema: {type: string, enum: [point, comma, ".", ","]}}
+        - {name: date_format, in: query, description: How dates are written when they are not ISO 8601., schema: {type: string, example: DD/MM/YYYY}}
         - {name: timezone, in: query, description: The IANA zone of timestamptz values that have no offset., schema: {type: string}}
         - {name: charset, in: query, description: The encoding of text that has no byte-order mark., schema: {type: string, default: utf-8}}
       requestBody:
@@ -130,7 +132,11 @@ paths:
             schema: {type: string}
           text/csv:
             schema: {type: string}
+          text/tab-separated-values:
+            schema: {type: string}
           application/vnd.apache.arrow.stream:
+            schema: {type: string, format: binary}
+          application/vnd.apache.parquet:
             schema: {type: string, format: binary}
       responses:
         "200":

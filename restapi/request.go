@@ -2,6 +2,7 @@ package restapi
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -100,7 +101,8 @@ func (s *service) rowOptions(r *http.Request) (codec.Options, error) {
 	query := r.URL.Query()
 	options := codec.Options{
 		Format: codec.JSON, Charset: query.Get("charset"), Timezone: query.Get("timezone"),
-		Null: query.Get("null"), Delimiter: query.Get("delimiter"), MaxPiece: s.tables.Limits.RequestBytes,
+		Null: query.Get("null"), Delimiter: query.Get("delimiter"), Decimal: query.Get("decimal"), DateFormat: query.Get("date_format"),
+		MaxPiece: s.tables.Limits.RequestBytes, Scratch: s.tables.Lake.Scratch,
 	}
 	header := r.Header.Get("Content-Type")
 	media, parameters, _ := mime.ParseMediaType(header) // a malformed one has no media type, or no parameters
@@ -109,15 +111,21 @@ func (s *service) rowOptions(r *http.Request) (codec.Options, error) {
 	}
 	switch {
 	case header == "", media == string(codec.JSON), media == ndjson, media == "application/x-www-form-urlencoded":
-	case media == string(codec.CSV), media == string(codec.Arrow):
+	case media == string(codec.CSV), media == string(codec.Arrow), media == string(codec.Parquet):
 		options.Format = codec.Format(media)
+	case media == tsv:
+		options.Format, options.Delimiter = codec.CSV, cmp.Or(options.Delimiter, "tab")
 	default:
-		return options, fault.UnsupportedMedia.New("the Content-Type %q is none of %s, %s, %s and %s", header, codec.JSON, ndjson, codec.CSV, codec.Arrow)
+		return options, fault.UnsupportedMedia.New("the Content-Type %q is none of %s, %s, %s, %s, %s and %s",
+			header, codec.JSON, ndjson, codec.CSV, tsv, codec.Arrow, codec.Parquet)
 	}
 	return options, nil
 }
 
-const ndjson = "application/x-ndjson"
+const (
+	ndjson = "application/x-ndjson"
+	tsv    = "text/tab-separated-values"
+)
 
 func wantsArrow(r *http.Request) bool {
 	return strings.Contains(r.Header.Get("Accept"), string(codec.Arrow))

@@ -14,7 +14,7 @@ import (
 func (s *service) writeRoutes() []route {
 	parameters := []string{
 		"wait", "create", "key",
-		"null", "delimiter", "timezone", "charset",
+		"null", "delimiter", "decimal", "date_format", "timezone", "charset",
 	}
 	return []route{
 		{http.MethodPost, "/api/v1/tables/{table}/rows", s.writeRows, parameters, onPath(auth.Write, auth.Table, tableIn), false},

@@ -7,42 +7,51 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
-	"github.com/vbauerster/mpb/v8"
-	"github.com/vbauerster/mpb/v8/decor"
 
 	"github.com/frazildb/frazil/api"
 	"github.com/frazildb/frazil/client"
 	"github.com/frazildb/frazil/internal/codec"
+	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/load"
 )
 
 func loadCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "load NAMESPACE.TABLE FILE",
-		Short: "Load a CSV, JSON or Arrow file, or - for standard input",
-		Long: `Load a CSV, JSON or Arrow file of any size, or - for standard input. It may be compressed (.gz, .zst).
+		Short: "Load a CSV, JSON, Parquet or Arrow file, or - for standard input",
+		Long: `Load a CSV, JSON, Parquet or Arrow file of any size, or - for standard input. It may be compressed (.gz, .zst).
 
 A missing table is created, with types inferred from the file's first 64 MiB. Without --key it is an append table.
+A value that can be read two ways, such as 03/04/2025 or 1,234, is refused with the flag that settles it.
 The command ends when the rows are in the lake.`,
 		Example: "  frazil load nyc.flights flights.csv.gz --key carrier,flight --null NA",
 		Args:    takes(2, 2),
 	}
-	job, flags := load.Job{Sample: load.SampleBytes}, cmd.Flags()
+	job, flags := load.Job{}, cmd.Flags()
 	flags.StringSliceVar(&job.Table.PrimaryKey, "key", nil, "columns of a new table's primary key")
 	flags.IntVar(&job.Table.Buckets, "buckets", 0, "buckets of a new table (default 4)")
 	flags.IntVar(&job.Table.FormatVersion, "format-version", 0, "Iceberg format version of a new table, 2 or 3 (default 2)")
 	flags.StringVar(&job.Options.Null, "null", "", "what stands for null in CSV, besides an empty field")
-	flags.StringVar(&job.Options.Delimiter, "delimiter", "", "between CSV fields: one character, or tab (default a comma)")
+	flags.StringVar(&job.Options.Delimiter, "delimiter", "", "between CSV fields: one character, or tab (default what the header shows)")
+	flags.StringVar(&job.Options.Decimal, "decimal", "", "the decimal mark, point or comma, for numbers such as 1,234")
+	flags.StringVar(&job.Options.DateFormat, "date-format", "", "such as DD/MM/YYYY, for dates such as 03/04/2025")
 	flags.StringVar(&job.Options.Charset, "encoding", "", "of a text without a byte-order mark, such as windows-1252 (default UTF-8)")
 	flags.StringVar(&job.Options.Timezone, "timezone", "", "of timestamptz values that have no offset, such as UTC or Europe/Berlin")
-	format := flags.String("format", "", "csv, tsv, json or arrow, with .gz or .zst if compressed (default the file's ending)")
+	sample := flags.String("sample", "64MiB", "how much of the file to infer types from, and to check before any row is sent; or all")
+	onError := flags.String("on-error", "fail", "what a bad row does: fail stops the load, and skip reports the row and goes on")
+	format := flags.String("format", "", "csv, tsv, json, parquet or arrow, with .gz or .zst if compressed (default the file's ending)")
 	return withClient(cmd, func(c *client.Client, args []string) (err error) {
 		job.Client, job.Table.Name = c, args[0]
+		if job.Sample, err = sampleSize(*sample); err != nil {
+			return err
+		}
+		if *onError != "fail" && *onError != "skip" {
+			return fmt.Errorf("--on-error must be fail or skip, not %q", *onError)
+		}
 		ending := filepath.Base(args[1])
 		if *format != "" {
 			ending = "." + *format
@@ -60,7 +69,7 @@ The command ends when the rows are in the lake.`,
 		}
 		// A read of standard input cannot be interrupted, so a signal does not wait for it.
 		done := make(chan error, 1)
-		go func() { done <- runLoad(cmd, job, file, coding) }()
+		go func() { done <- runLoad(cmd, job, file, coding, *onError == "skip") }()
 		select {
 		case err = <-done:
 			return err
@@ -68,6 +77,17 @@ The command ends when the rows are in the lake.`,
 			return errors.New("interrupted: the start of the file may have been loaded")
 		}
 	})
+}
+
+func sampleSize(text string) (int64, error) {
+	bytes, err := humanize.ParseBytes(text)
+	switch {
+	case text == "all":
+		return load.WholeFile, nil
+	case err != nil || bytes == 0:
+		return 0, fmt.Errorf("--sample must be a size such as 64MiB, or all, not %q", text)
+	}
+	return int64(min(bytes, load.WholeFile)), nil
 }
 
 // formatOf sets the format that a name's ending stands for, and gives its content coding.
@@ -87,13 +107,15 @@ func formatOf(name string, options *codec.Options) (coding string, _ error) {
 		options.Format = codec.JSON
 	case ".arrow", ".arrows":
 		options.Format = codec.Arrow
+	case ".parquet":
+		options.Format = codec.Parquet
 	default:
-		return "", fmt.Errorf("the format of %q is unknown: name it with --format csv, tsv, json or arrow", name)
+		return "", fmt.Errorf("the format of %q is unknown: name it with --format csv, tsv, json, parquet or arrow", name)
 	}
 	return coding, nil
 }
 
-func runLoad(cmd *cobra.Command, job load.Job, file *os.File, coding string) error {
+func runLoad(cmd *cobra.Command, job load.Job, file *os.File, coding string, skip bool) error {
 	began, stored := time.Now(), &meter{r: file}
 	plain, err := codec.Decompress(stored, coding)
 	if err != nil {
@@ -111,12 +133,29 @@ func runLoad(cmd *cobra.Command, job load.Job, file *os.File, coding string) err
 		// Reading runs ahead of sending, so the share of what was read that has been sent scales the file's offset.
 		bar.show(rows, int64(float64(stored.n.Load())*float64(bytes)/float64(max(1, unpacked.n.Load()))))
 	}
+	if coding == "" && file != os.Stdin && info.Mode().IsRegular() {
+		job.Input, job.OnProgress = io.NewSectionReader(file, 0, info.Size()), bar.show
+	}
+	skipped := 0
+	if skip {
+		job.OnSkip = func(bad *fault.Input) {
+			skipped++
+			fmt.Fprintln(cmd.ErrOrStderr(), "Skipped", bad)
+		}
+	}
 	rows, statistics, err := job.Run(cmd.Context())
 	if bar.end(err == nil); err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(cmd.OutOrStdout(), "Loaded %d rows into %s in %s. The table has %d rows.\n",
-		rows, job.Table.Name, time.Since(began).Round(10*time.Millisecond), statistics.Rows)
+	if rows == 0 && skipped > 0 {
+		return fmt.Errorf("nothing was loaded: all %d rows were skipped", skipped)
+	}
+	var omitted string
+	if skip {
+		omitted = fmt.Sprintf(", and skipped %d", skipped)
+	}
+	_, err = fmt.Fprintf(cmd.OutOrStdout(), "Loaded %d rows into %s in %s%s. The table has %d rows.\n",
+		rows, job.Table.Name, time.Since(began).Round(10*time.Millisecond), omitted, statistics.Rows)
 	return err
 }
 
@@ -133,48 +172,4 @@ func printCreated(out io.Writer, t api.Table) {
 	for _, warning := range t.Warnings {
 		fmt.Fprintln(out, "Warning:", warning)
 	}
-}
-
-type meter struct {
-	r io.Reader
-	n atomic.Int64
-}
-
-func (m *meter) Read(p []byte) (int, error) {
-	n, err := m.r.Read(p)
-	m.n.Add(int64(n))
-	return n, err
-}
-
-// A progressBar appears with the first rows sent, and only on a terminal.
-type progressBar struct {
-	out   io.Writer
-	total int64 // 0 if unknown
-	rows  atomic.Int64
-	all   *mpb.Progress
-	bar   *mpb.Bar
-}
-
-func (p *progressBar) show(rows, done int64) {
-	if p.rows.Store(rows); p.all == nil {
-		p.all = mpb.New(mpb.WithOutput(p.out), mpb.WithWidth(50))
-		count := decor.Any(func(decor.Statistics) string { return " " + humanize.Comma(p.rows.Load()) + " rows" })
-		if p.total > 0 {
-			p.bar = p.all.AddBar(p.total, mpb.AppendDecorators(decor.Percentage(), count))
-		} else {
-			p.bar = p.all.AddSpinner(0, mpb.BarWidth(1), mpb.AppendDecorators(count))
-		}
-	}
-	p.bar.SetCurrent(done)
-}
-
-func (p *progressBar) end(complete bool) {
-	if p.all == nil {
-		return
-	}
-	if complete {
-		p.bar.SetCurrent(p.total)
-	}
-	p.bar.Abort(false)
-	p.all.Wait()
 }

@@ -2,6 +2,7 @@ package codec
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
 	"runtime"
@@ -16,9 +17,10 @@ import (
 	"github.com/frazildb/frazil/internal/row"
 )
 
-func (d *decoder) decodeArrow(r io.Reader) error {
+// decodeBatches reads Arrow or Parquet.
+func (d *decoder) decodeBatches(r io.Reader) error {
 	line := 0
-	return eachBatch(r, d.options.piece(), &d.meter, func(batch arrow.RecordBatch) error {
+	return eachBatch(r, d.options, &d.meter, func(batch arrow.RecordBatch) error {
 		names := make([]string, batch.NumCols())
 		for i := range names {
 			names[i] = batch.ColumnName(i)
@@ -33,34 +35,63 @@ func (d *decoder) decodeArrow(r io.Reader) error {
 			if field != opField {
 				t = d.schema.Fields[field].Type
 			}
-			if getters[i], err = t.Getter(batch.Column(i), d.zone); err != nil {
+			if getters[i], err = t.Getter(batch.Column(i), d.notation.zone); err != nil {
 				return &fault.Input{Line: line + 1, Column: names[i], Cause: err}
 			}
 		}
 		for n := range int(batch.NumRows()) {
 			line++
-			var op []byte
-			for i, get := range getters {
-				value, err := get(n)
-				switch {
-				case err != nil:
-					return &fault.Input{Line: line, Column: names[i], Value: fault.Excerpt([]byte(batch.Column(i).ValueStr(n))), Cause: err}
-				case fields[i] == opField:
-					op = value
-				default:
-					d.values[fields[i]] = value
+			if err := d.batchRow(batch, n, line, fields, getters); err != nil {
+				if err := d.skip(err, func() []byte { return batchRowText(batch, n) }); err != nil {
+					return err
 				}
-			}
-			if err := d.emit(op, line); err != nil {
-				return err
 			}
 		}
 		return nil
 	})
 }
 
-// eachBatch visits the batches of an untrusted IPC stream. A stream of none gives one empty batch, for its schema.
-func eachBatch(r io.Reader, limit int64, m *meter, visit func(arrow.RecordBatch) error) (err error) {
+func (d *decoder) batchRow(batch arrow.RecordBatch, n, line int, fields []int, getters []row.Getter) error {
+	var op []byte
+	for i, get := range getters {
+		value, err := get(n)
+		switch {
+		case err != nil:
+			return &fault.Input{Line: line, Column: batch.ColumnName(i), Value: fault.Excerpt([]byte(batch.Column(i).ValueStr(n))), Cause: err}
+		case fields[i] == opField:
+			op = value
+		default:
+			d.values[fields[i]] = value
+		}
+	}
+	return d.emit(op, line)
+}
+
+// batchRowText writes a row as a JSON object.
+func batchRowText(batch arrow.RecordBatch, n int) []byte {
+	text := []byte{'{'}
+	for i, column := range batch.Columns() {
+		value, err := json.Marshal(column.GetOneForMarshal(n))
+		if err != nil {
+			value = appendString(nil, []byte(column.ValueStr(n)))
+		}
+		if i > 0 {
+			text = append(text, ',')
+		}
+		text = appendBounded(append(appendString(text, []byte(batch.ColumnName(i))), ':'), value)
+	}
+	return append(text, '}')
+}
+
+// eachBatch visits the batches of an untrusted input. One without any gives an empty batch, for its schema.
+func eachBatch(r io.Reader, options Options, m *meter, visit func(arrow.RecordBatch) error) error {
+	if options.Format == Parquet {
+		return eachParquetBatch(r, options, m, visit)
+	}
+	return eachArrowBatch(r, options.piece(), m, visit)
+}
+
+func eachArrowBatch(r io.Reader, limit int64, m *meter, visit func(arrow.RecordBatch) error) (err error) {
 	rows := 0
 	broken := func(cause error) error {
 		return &fault.Input{Line: rows + 1, Cause: fmt.Errorf("not a whole Arrow IPC stream: %w", readFailure(cause))}
@@ -112,7 +143,11 @@ func validate(batch arrow.RecordBatch) error {
 		if int64(column.Len()) != batch.NumRows() {
 			return fmt.Errorf("the column %q has %d rows of %d", batch.ColumnName(i), column.Len(), batch.NumRows())
 		}
-		if err := array.ValidateFull(array.MakeFromData(withNullBuffers(column.Data()))); err != nil {
+		data := withNullBuffers(column.Data())
+		checked := array.MakeFromData(data)
+		err := array.ValidateFull(checked)
+		checked.Release()
+		if data.Release(); err != nil {
 			return fmt.Errorf("the column %q: %w", batch.ColumnName(i), err)
 		}
 	}
@@ -130,6 +165,7 @@ func withNullBuffers(data arrow.ArrayData) arrow.ArrayData {
 	}
 	for i := range children {
 		children[i] = withNullBuffers(children[i])
+		defer children[i].Release() // or a parquetAllocator would count every batch as held
 	}
 	return array.NewData(data.DataType(), data.Len(), buffers, children, data.NullN(), data.Offset())
 }

@@ -1,4 +1,4 @@
-// Package codec reads users' rows from JSON, CSV and Arrow, and writes rows as JSON.
+// Package codec reads users' rows from JSON, CSV, Arrow and Parquet, and writes rows as JSON.
 package codec
 
 import (
@@ -6,14 +6,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"time"
 	_ "time/tzdata" // so that a time zone means the same on every machine
-
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
-	"golang.org/x/text/encoding/htmlindex"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/row"
@@ -24,25 +17,31 @@ type Format string
 
 // The formats.
 const (
-	JSON  Format = "application/json"
-	CSV   Format = "text/csv"
-	Arrow Format = "application/vnd.apache.arrow.stream"
+	JSON    Format = "application/json"
+	CSV     Format = "text/csv"
+	Arrow   Format = "application/vnd.apache.arrow.stream"
+	Parquet Format = "application/vnd.apache.parquet"
 )
+
+// Textual reports whether values are spelled out, and so have no types of their own.
+func (f Format) Textual() bool { return f != Arrow && f != Parquet }
 
 // maxPiece bounds what a decoder buffers: one CSV record, JSON value or Arrow batch.
 const maxPiece = 1 << 30
 
 // Options say how to read an input.
 type Options struct {
-	Format    Format
-	Charset   string // of JSON or CSV without a byte-order mark; empty for UTF-8
-	Timezone  string // of timestamptz values that have no offset
-	Null      string // what stands for null in CSV, besides an empty field
-	Delimiter string // between CSV fields; empty for a comma
-	MaxPiece  int64  // the most bytes of one record or batch; 0 for 1 GiB
-	Scratch   string // a folder for an input that must be held whole; empty for the system's
-	Partial   bool   // a row may leave required columns out
-	Retracts  bool   // the table aggregates, so a row may undo another
+	Format     Format
+	Charset    string // of JSON or CSV without a byte-order mark; empty for UTF-8
+	Timezone   string // of timestamptz values that have no offset
+	Null       string // what stands for null in CSV, besides an empty field
+	Delimiter  string // between CSV fields; empty to go by the header
+	Decimal    string // the decimal mark, "point" or "comma"; empty to refuse what is ambiguous
+	DateFormat string // such as DD/MM/YYYY; empty to refuse what is ambiguous
+	MaxPiece   int64  // the most bytes of one record or batch; 0 for 1 GiB
+	Scratch    string // a folder for an input that must be held whole; empty for the system's
+	Partial    bool   // a row may leave required columns out
+	Retracts   bool   // the table aggregates, so a row may undo another
 	// Skip, if not nil, takes each row that is at fault, with its text, and decoding goes on unless Skip fails.
 	Skip func(bad *fault.Input, text []byte) error
 	// Reserve, if not nil, is asked for the memory that a large record or batch needs, before that is allocated.
@@ -51,7 +50,7 @@ type Options struct {
 
 // Meaning spells out the options under which one input gives different rows.
 func (o Options) Meaning() string {
-	return fmt.Sprintf("%q", []string{string(o.Format), o.Charset, o.Timezone, o.Null, o.Delimiter})
+	return fmt.Sprintf("%q", []string{string(o.Format), o.Charset, o.Timezone, o.Null, o.Delimiter, o.Decimal, o.DateFormat})
 }
 
 func (o Options) piece() int64 {
@@ -71,12 +70,13 @@ type Decoder func(r io.Reader, schema *row.Schema, options Options, sink Sink) e
 func Decode(r io.Reader, schema *row.Schema, options Options, sink Sink) error {
 	d := &decoder{schema: schema, options: options, sink: sink, values: schema.NewValues(), given: make([]bool, len(schema.Fields))}
 	d.meter.reserve = options.Reserve
+	d.skip = newSkipper(options, &d.meter)
 	var err error
-	if d.zone, err = loadZone(options.Timezone); err != nil {
+	if d.notation, err = newNotation(options); err != nil {
 		return err
 	}
-	if options.Format == Arrow {
-		return d.decodeArrow(r)
+	if !options.Format.Textual() {
+		return d.decodeBatches(r)
 	}
 	if r, err = Text(r, options.Charset); err != nil {
 		return err
@@ -87,71 +87,27 @@ func Decode(r io.Reader, schema *row.Schema, options Options, sink Sink) error {
 	return d.decodeJSON(r)
 }
 
-func loadZone(name string) (*time.Location, error) {
-	if name == "" {
-		return nil, nil
-	}
-	zone, err := time.LoadLocation(name)
-	if err != nil || zone == time.Local {
-		return nil, fault.Invalid.New("the time zone %q is unknown: use a name such as UTC or Europe/Berlin", name)
-	}
-	return zone, nil
-}
-
-// Text turns bytes into UTF-8 by their byte-order mark, or else by charset. It leaves invalid UTF-8 to the parsers.
-func Text(r io.Reader, charset string) (io.Reader, error) {
-	var decode transform.Transformer = transform.Nop
-	if charset != "" {
-		encoding, err := htmlindex.Get(charset)
-		if err != nil {
-			return nil, fault.UnsupportedMedia.New("the charset %q is unknown", charset)
-		}
-		if encoding != unicode.UTF8 {
-			decode = encoding.NewDecoder()
-		}
-	}
-	return transform.NewReader(r, unicode.BOMOverride(decode)), nil
-}
-
-// Decompress undoes a content coding: gzip, zstd, or none.
-func Decompress(r io.Reader, coding string) (io.ReadCloser, error) {
-	switch strings.ToLower(coding) {
-	case "", "identity":
-		return io.NopCloser(r), nil
-	case "gzip", "x-gzip":
-		unzipped, err := gzip.NewReader(r)
-		if err != nil {
-			return nil, fault.Invalid.New("the input is not gzip: %w", err)
-		}
-		return unzipped, nil
-	case "zstd":
-		unzipped, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
-		if err != nil {
-			return nil, err
-		}
-		return unzipped.IOReadCloser(), nil
-	}
-	return nil, fault.UnsupportedMedia.New("the Content-Encoding %q is unknown: use gzip or zstd", coding)
-}
-
 // A decoder holds what the formats share.
 type decoder struct {
-	schema  *row.Schema
-	options Options
-	zone    *time.Location
-	sink    Sink
-	meter   meter
-	values  row.Values
-	given   []bool
-	row     row.Write
+	schema   *row.Schema
+	options  Options
+	notation notation // for each column to start from
+	skip     skipper
+	sink     Sink
+	meter    meter
+	values   row.Values
+	given    []bool
+	row      row.Write
 }
 
 // opField is the index that stands for row.OpColumn.
 const opField = -1
 
+func isOp(name string) bool { return strings.EqualFold(strings.TrimSpace(name), row.OpColumn) }
+
 // field finds the column that an input's name means.
 func (d *decoder) field(name string) (int, error) {
-	if row.Alike(name, row.OpColumn) {
+	if isOp(name) {
 		return opField, nil
 	}
 	if i := d.schema.Match(name); i >= 0 {
@@ -197,7 +153,7 @@ func fieldNames(t *row.Type) string {
 
 // emit checks the row in d.values, which starts on line, and hands it on.
 func (d *decoder) emit(op []byte, line int) error {
-	if d.options.Format != Arrow {
+	if d.options.Format.Textual() {
 		d.meter.nextPiece()
 	}
 	action := row.Put
@@ -247,6 +203,3 @@ func readFailure(err error) error {
 	}
 	return err
 }
-
-// Discard is an Options.Skip that keeps nothing.
-func Discard(*fault.Input, []byte) error { return nil }

@@ -111,7 +111,6 @@ func TestCSV(t *testing.T) {
 	}{
 		{typ: "long"},
 		{typ: "string", input: "id,v\n \n,\"\"", want: `!line 3, column "id": a key column`},
-		{typ: "long", input: "id,v,\n1,2,", want: `!line 1, character 6: a column has no name`},
 		{typ: "string", input: "\ufeff V ,id\r\n\r\n,1\r\n\"\",2\r\n,\r\n\"a\"\"\r\nb,\",3", want: `{"id":1,"v":null} {"id":2,"v":""} {"id":3,"v":"a\"\r\nb,"}`},
 		{typ: "string", input: "id,v\r1,NA\r2,\"NA\"\r3,a\"b\r", options: codec.Options{Null: "NA"}, want: `{"id":1,"v":null} {"id":2,"v":"NA"} {"id":3,"v":"a\"b"}`},
 		{typ: "long", input: "id;v;_op\n1;\"\";\n2; 7 ;delete", options: codec.Options{Delimiter: ";"}, want: `{"id":1,"v":null} -{"id":2,"v":7}`},
@@ -125,7 +124,6 @@ func TestCSV(t *testing.T) {
 		{typ: "string", input: "id,v\n1,\"a\"b\n", want: `!line 2, character 3: text follows a closing quote`},
 		{typ: "string", input: "id,v\n1,a,b\n", want: `!line 2, character 5: the line has 3 fields, and the header has 2`},
 		{typ: "long", input: "id,v\n1,NA", want: `!line 2, character 3, column "v", value "NA": not a whole number, which the type long needs; if it means null`},
-		{typ: "long", input: "id;v\n1;2", want: `!line 1, character 1, column "id;v": the table has no such column; it has id, v. If the fields are not divided by commas`},
 		{typ: "long", input: "id,ID\n1,2", want: `!line 1, character 4, column "ID": it appears twice`},
 		{typ: "long", options: codec.Options{Delimiter: "ab"}, want: `!the delimiter "ab"`},
 		{typ: "long", options: codec.Options{Charset: "klingon"}, want: `!the charset "klingon"`},
@@ -208,9 +206,9 @@ func TestInfer(t *testing.T) {
 		return strings.Join(types, " ")
 	}
 	for values, want := range map[string]string{
-		"1 NA -2": "long", "1 2.5": "double", "2.5 1": "double", "1e3": "double", "0 0.5": "double", "7 00123": "string", "+4930": "string",
+		"1 NA -2": "long", "1 2.5": "double", "2.5 1": "double", "1e+05 1.2E3": "double", "1 12E3": "string", "0 0.5": "double", "7 00123": "string", "+4930": "string",
 		"1 12345678901234567890": "decimal(38, 0)", "0.5 12345678901234567": "string", "TRUE false": "boolean", "true 1": "string", "NA": "string",
-		"2026-01-02": "date", "2026-01-02 2026-01-02T03:04": "timestamp", "2026-01-02T00:00:00Z": "timestamptz", "03/04/2025": "string",
+		"2026-01-02": "date", "2026-01-02 2026-01-02T03:04": "timestamp", "2026-01-02T00:00:00Z": "timestamptz", "03/04/2025": "date",
 		"2026-01-02T00:00:00Z 2026-01-02T05:00:00+02:00 2026-01-02T03:04": "string", "1.5 NaN": "double",
 		"0.30000000000000004": "double", "12345678901234567.89": "string",
 	} {
@@ -218,4 +216,23 @@ func TestInfer(t *testing.T) {
 	}
 	require.Equal(t, "long string list<double> struct<0: x: optional boolean> map<string, string> string",
 		infer(codec.JSON, `{"a":1,"b":"1","c":[],"d":{},"e":{},"_op":"upsert"} {"c":[1,2.5],"d":{"x":true},"f":null}`))
+}
+
+func TestSkippingArrow(t *testing.T) {
+	var skipped string
+	options := codec.Options{Format: codec.Arrow, Skip: func(bad *fault.Input, text []byte) error {
+		skipped = fmt.Sprintf("%d %s %s", bad.Line, bad.Column, text)
+		return nil
+	}}
+	whole := stream(t, arrow.PrimitiveTypes.Int64, "2147483648")
+	require.Empty(t, decode(t, schemaWith(t, "int"), options, strings.NewReader(whole)))
+	require.Equal(t, `1 v {"v":2147483648,"id":1}`, skipped)
+	require.Contains(t, decode(t, schemaWith(t, "int"), options, strings.NewReader(whole[:len(whole)-20])), "cut off")
+}
+
+func TestAFailedReaderIsNeverSkipped(t *testing.T) {
+	for format, start := range map[codec.Format]string{codec.JSON: "{\"id\":1}\n{\"id\":2", codec.CSV: "id\n1\n2"} {
+		input := io.MultiReader(strings.NewReader(start), iotest.ErrReader(io.ErrUnexpectedEOF))
+		require.Contains(t, decode(t, schemaWith(t, "int"), codec.Options{Format: format, Skip: codec.Discard}, input), "cut off")
+	}
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/url"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -13,24 +15,21 @@ import (
 )
 
 func (d *decoder) decodeCSV(r io.Reader) error {
-	c, err := newCSVReader(r, d.options)
+	c, err := openCSV(r, d.schema.Type, d.options)
 	if err != nil {
 		return err
 	}
-	names, err := c.header()
+	fields, bad, err := d.fields(c.names)
 	if err != nil {
-		return err
+		return c.fields[c.places[bad]].fail(fault.Excerpt([]byte(c.names[bad])), fmt.Errorf("%w%s", err, headerHint(c.names)))
 	}
-	fields, bad, err := d.fields(names)
-	if err != nil {
-		return c.fields[bad].fail(fault.Excerpt([]byte(names[bad])), fmt.Errorf("%w%s", err, headerHint(names)))
-	}
+	notations := c.notations(d.notation)
 	scratch := make([]byte, 0, 256)
-	return c.eachRecord(names, func() error {
+	return c.eachRecord(d.skip, func() error {
 		scratch = scratch[:0]
 		var op []byte
 		for i, field := range fields {
-			text := c.field(i)
+			text := c.field(c.places[i])
 			if field == opField {
 				op = text
 				continue
@@ -40,11 +39,9 @@ func (d *decoder) decodeCSV(r io.Reader) error {
 				d.values[field] = nil
 				continue
 			}
-			grown, err := d.csvValue(scratch, t, text)
+			grown, err := csvValue(scratch, t, text, &notations[i])
 			if err != nil {
-				input := c.fields[i].fail(names[i], err)
-				input.Value = fault.Excerpt(text)
-				return input
+				return c.failValue(i, err)
 			}
 			d.values[field], scratch = grown[len(scratch):], grown
 		}
@@ -53,15 +50,15 @@ func (d *decoder) decodeCSV(r io.Reader) error {
 }
 
 // csvValue appends a field's value. A nested one is written as JSON.
-func (d *decoder) csvValue(dst []byte, t *row.Type, text []byte) ([]byte, error) {
+func csvValue(dst []byte, t *row.Type, text []byte, n *notation) ([]byte, error) {
 	if !t.Nested() {
-		grown, err := t.ParseText(dst, text, d.zone)
+		grown, err := n.parse(dst, t, text)
 		if err != nil && looksNull(text) {
-			err = fmt.Errorf("%w; if it means null, say so with null=%s or --null", err, text)
+			err = fmt.Errorf("%w; if it means null, say so with null=%s or --null", err, url.QueryEscape(string(bytes.TrimSpace(text))))
 		}
 		return grown, err
 	}
-	j := newJSONReader(bytes.NewReader(text), d.zone)
+	j := newJSONReader(bytes.NewReader(text), &notation{zone: n.zone})
 	value, grown, err := j.value(dst, t)
 	if err == nil && (value == nil || int(j.InputOffset()) != len(bytes.TrimRight(text, " \t\r\n"))) {
 		err = fmt.Errorf("not one JSON %s", t)
@@ -73,54 +70,114 @@ func (d *decoder) csvValue(dst []byte, t *row.Type, text []byte) ([]byte, error)
 }
 
 func looksNull(text []byte) bool {
-	switch strings.ToLower(string(text)) {
-	case "na", "n/a", "#n/a", "null", "none", "nil", `\n`, "-":
+	switch strings.ToLower(string(bytes.TrimSpace(text))) {
+	case "na", "n/a", "#n/a", "<na>", "nat", "null", "none", "nil", `\n`, "-", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!":
 		return true
 	}
 	return false
 }
 
-// header reads the column names. An empty input has none.
-func (c *csvReader) header() ([]string, error) {
-	if err := c.next(); errors.Is(err, io.EOF) {
-		return nil, nil
+// A csvTable is records under a header.
+type csvTable struct {
+	*csvReader
+	names   []string // none if the input is empty
+	places  []int    // of each name among the fields
+	unnamed []int    // the places without a name, which must stay empty
+}
+
+// openCSV reads an input as far as its header. Known may be nil.
+func openCSV(r io.Reader, known *row.Type, options Options) (*csvTable, error) {
+	start, r, err := readStart(r, known, options.Delimiter)
+	if err != nil {
+		return nil, err
+	}
+	c := &csvTable{csvReader: newCSVReader(r, start, options.piece())}
+	if c.null, err = options.Null, c.skipAbove(); err == nil {
+		err = c.next()
+	}
+	if errors.Is(err, io.EOF) {
+		return c, nil
 	} else if err != nil {
 		return nil, err
 	}
-	names := make([]string, len(c.fields))
-	for i, f := range c.fields {
-		if names[i] = string(c.text[f.start:f.end]); !utf8.ValidString(names[i]) || strings.ContainsRune(names[i], 0) {
-			return nil, f.fail("", row.ErrNotUTF8)
+	for i, name := range c.texts() {
+		switch {
+		case !utf8.ValidString(name) || strings.ContainsRune(name, 0):
+			return nil, c.fields[i].fail("", row.ErrNotUTF8)
+		case strings.TrimSpace(name) == "":
+			c.unnamed = append(c.unnamed, i)
+		default:
+			c.names, c.places = append(c.names, name), append(c.places, i)
 		}
 	}
-	return names, nil
+	if len(c.names) == 0 {
+		return nil, c.fields[0].fail("", fmt.Errorf("no column has a name%s", headerHint(nil)))
+	}
+	return c, nil
+}
+
+// notations gives each named column its own copy of a notation.
+func (c *csvTable) notations(n notation) (all []notation) {
+	for _, place := range c.places {
+		n.start, n.column = c.start, place
+		all = append(all, n)
+	}
+	return all
+}
+
+// failValue places an error at the record's value for a name.
+func (c *csvTable) failValue(name int, cause error) *fault.Input {
+	input := c.fields[c.places[name]].fail(c.names[name], cause)
+	input.Value = fault.Excerpt(c.field(c.places[name]))
+	return input
 }
 
 // headerHint says why a header may have been misread.
 func headerHint(names []string) string {
-	if len(names) == 1 && strings.ContainsAny(names[0], ",;\t|") {
-		return ". If the fields are not divided by commas, say so with delimiter= or --delimiter"
+	if len(names) == 1 && strings.ContainsAny(names[0], anyDelimiters) {
+		return ". Say what divides the fields with delimiter= or --delimiter"
 	}
-	return ". The first line must name the columns"
+	return ". The first line, or the first below a title, must name the columns"
 }
 
 // eachRecord calls read for each record, once it is known to have a field for each name.
-func (c *csvReader) eachRecord(names []string, read func() error) error {
+func (c *csvTable) eachRecord(skip skipper, read func() error) error {
 	for {
-		if err := c.next(); errors.Is(err, io.EOF) {
+		err := c.next()
+		switch {
+		case err == io.EOF: //nolint:errorlint // a wrapped EOF is a cut-off input
 			return nil
-		} else if err != nil {
-			return err
-		}
-		if n := len(c.fields); n != len(names) {
-			cause := fmt.Errorf("the line has %d fields, and the header has %d", n, len(names))
-			if n < len(names) {
-				return c.fields[n-1].fail(names[n], cause)
+		case err == nil:
+			if err = c.checkFields(); err == nil {
+				err = read()
 			}
-			return c.fields[len(names)].fail("", fmt.Errorf("%w%s, and a field that holds the delimiter needs quotes", cause, headerHint(names)))
-		}
-		if err := read(); err != nil {
+		case !errors.Is(err, errAfterQuote) || !c.endsWithLine():
 			return err
+		}
+		if err != nil {
+			if err := skip(err, c.raw); err != nil {
+				return err
+			}
 		}
 	}
+}
+
+func (c *csvTable) checkFields() error {
+	n, width := len(c.fields), len(c.names)+len(c.unnamed)
+	if n > width || n <= c.places[len(c.places)-1] {
+		cause := fmt.Errorf("the line has %d fields, and the header has %d", n, width)
+		if n < width {
+			next, _ := slices.BinarySearch(c.places, n)
+			return c.fields[n-1].fail(c.names[next], cause)
+		}
+		return c.fields[width].fail("", fmt.Errorf("%w%s, and a field that holds the delimiter needs quotes", cause, headerHint(c.names)))
+	}
+	for _, place := range c.unnamed {
+		if place < n && len(bytes.TrimSpace(c.field(place))) > 0 {
+			input := c.fields[place].fail("", fmt.Errorf("its column has no name%s", headerHint(nil)))
+			input.Value = fault.Excerpt(c.field(place))
+			return input
+		}
+	}
+	return nil
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/frazildb/frazil/internal/fault"
 )
@@ -14,13 +13,14 @@ import (
 // A csvReader splits RFC 4180 records. encoding/csv would not do: it cannot tell "" from an empty field, which is
 // the empty string from null, and it rewrites CRLF inside quotes.
 type csvReader struct {
-	lines     *bufio.Scanner
-	delimiter byte
-	null      string
-	limit     int64
+	lines *bufio.Scanner
+	start *csvStart
+	null  string
+	limit int64
 
 	line   int // the number of the line in whole
 	whole  []byte
+	before []byte // the record's lines before whole, as far as a skipped row's text goes
 	text   []byte
 	fields []csvField
 }
@@ -31,19 +31,19 @@ type csvField struct {
 	quoted          bool
 }
 
-func newCSVReader(r io.Reader, options Options) (*csvReader, error) {
-	c := &csvReader{lines: bufio.NewScanner(r), delimiter: ',', null: options.Null, limit: options.piece(), text: []byte{}}
-	switch d := options.Delimiter; {
-	case d == "tab" || d == `\t`:
-		c.delimiter = '\t'
-	case len(d) == 1 && !strings.Contains("\"\r\n", d):
-		c.delimiter = d[0]
-	case d != "":
-		return nil, fault.Invalid.New("the delimiter %q is not one ASCII character, or the word tab", d)
-	}
-	c.lines.Buffer(make([]byte, 16<<10), int(c.limit)+1)
+func newCSVReader(r io.Reader, start *csvStart, limit int64) *csvReader {
+	c := &csvReader{lines: bufio.NewScanner(r), start: start, limit: limit, text: []byte{}}
+	c.lines.Buffer(make([]byte, min(len(start.text)+2, 16<<10)), int(c.limit)+1)
 	c.lines.Split(splitAfterLine)
-	return c, nil
+	return c
+}
+
+// skipAbove passes over the lines before the header.
+func (c *csvReader) skipAbove() (err error) {
+	for err == nil && c.line < c.start.above {
+		_, err = c.nextLine()
+	}
+	return err
 }
 
 // splitAfterLine ends a token after LF, CRLF or a lone CR.
@@ -81,7 +81,7 @@ func (c *csvReader) next() error {
 		if err := c.readRecord(); err != nil {
 			return err
 		}
-		blank := len(c.text) == 0 || (len(c.fields) == 1 && len(bytes.TrimSpace(c.text)) == 0)
+		blank := len(bytes.TrimSpace(c.text)) == 0
 		if !blank || slices.ContainsFunc(c.fields, func(f csvField) bool { return f.quoted }) {
 			return nil
 		}
@@ -93,7 +93,8 @@ func (c *csvReader) readRecord() error {
 	if err != nil {
 		return err
 	}
-	c.text, c.fields = c.text[:0], c.fields[:0]
+	c.text, c.fields, c.before = c.text[:0], c.fields[:0], c.before[:0]
+	delimiter := c.start.delimiter
 	for {
 		f := csvField{start: len(c.text), line: c.line, character: len(c.whole) - len(rest) + 1}
 		if f.quoted = len(rest) > 0 && rest[0] == '"'; f.quoted {
@@ -101,7 +102,7 @@ func (c *csvReader) readRecord() error {
 				return err
 			}
 		} else {
-			end := bytes.IndexByte(rest, c.delimiter)
+			end := bytes.IndexByte(rest, delimiter)
 			if end < 0 {
 				end = len(bytes.TrimRight(rest, "\r\n"))
 			}
@@ -114,14 +115,34 @@ func (c *csvReader) readRecord() error {
 			return f.fail("", errors.New("the line has too many fields"))
 		case len(rest) == 0 || rest[0] == '\r' || rest[0] == '\n':
 			return nil
-		case rest[0] != c.delimiter:
-			return f.fail("", errors.New(`text follows a closing quote: inside quotes, write a quote as "", or else name the delimiter`))
+		case rest[0] != delimiter:
+			return f.fail("", errAfterQuote)
 		}
-		rest = rest[1:]
+		if rest = rest[1:]; c.start.spaced && len(rest) > 0 && rest[0] == ' ' {
+			rest = rest[1:]
+		}
 	}
 }
 
 const maxCSVFields = 1 << 16
+
+var errAfterQuote = errors.New(`text follows a closing quote: inside quotes, write a quote as "", or else name the delimiter`)
+
+// endsWithLine reports whether a malformed record is surely no more than its line.
+func (c *csvReader) endsWithLine() bool {
+	return len(c.before) == 0 && bytes.Count(c.whole, []byte{'"'})%2 == 0
+}
+
+// raw is the record as it was written.
+func (c *csvReader) raw() []byte { return bytes.TrimRight(appendBounded(c.before, c.whole), "\r\n") }
+
+func (c *csvReader) texts() []string {
+	texts := make([]string, len(c.fields))
+	for i, f := range c.fields {
+		texts[i] = string(c.text[f.start:f.end])
+	}
+	return texts
+}
 
 // readQuoted reads a field from after its opening quote, and returns what follows the closing one.
 func (c *csvReader) readQuoted(rest []byte, f csvField) (_ []byte, err error) {
@@ -130,6 +151,7 @@ func (c *csvReader) readQuoted(rest []byte, f csvField) (_ []byte, err error) {
 		c.text = append(c.text, before...)
 		switch {
 		case !found:
+			c.before = appendBounded(c.before, c.whole)
 			if rest, err = c.nextLine(); errors.Is(err, io.EOF) || int64(len(c.text)) > c.limit {
 				return nil, f.fail("", errors.New("this quote is never closed, or the input is cut off"))
 			} else if err != nil {

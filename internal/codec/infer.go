@@ -3,11 +3,7 @@ package codec
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
-	"slices"
-	"strings"
-	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/iceberg-go"
@@ -22,37 +18,41 @@ var errSampled = errors.New("the sample is complete")
 
 // Infer proposes columns for an input from about its first sample bytes. Their field ids mean nothing.
 func Infer(r io.Reader, options Options, sample int64) ([]iceberg.NestedField, error) {
-	if options.Format == Arrow {
-		return inferArrow(r, options)
+	return InferBeside(nil, r, options, sample)
+}
+
+// InferBeside is Infer for a table that has columns already, by which a header is found, and whose types do not matter.
+func InferBeside(known *row.Type, r io.Reader, options Options, sample int64) ([]iceberg.NestedField, error) {
+	m := &meter{reserve: options.Reserve}
+	if !options.Format.Textual() {
+		return inferFromSchema(r, options, m)
 	}
 	r, err := Text(r, options.Charset)
 	if err != nil {
 		return nil, err
 	}
-	root := &shape{}
-	if root.zone, err = loadZone(options.Timezone); err != nil {
+	s := &sampler{known: known, options: options, meter: m, skip: newSkipper(options, m), left: sample}
+	if s.root, err = newRoot(options); err != nil {
 		return nil, err
 	}
-	if options.Format == CSV {
-		err = root.sampleCSV(r, options, sample)
+	if r = (meteredText{r, m}); options.Format == CSV {
+		err = s.sampleCSV(r)
 	} else {
-		err = root.sampleJSON(r, sample)
+		err = s.sampleJSON(r)
 	}
 	if err != nil && !errors.Is(err, errSampled) {
 		return nil, err
 	}
-	return root.columns(), nil
+	return s.root.columns(), nil
 }
 
-func inferArrow(r io.Reader, options Options) (columns []iceberg.NestedField, _ error) {
-	err := eachBatch(r, options.piece(), &meter{}, func(batch arrow.RecordBatch) error {
+func inferFromSchema(r io.Reader, options Options, m *meter) (columns []iceberg.NestedField, _ error) {
+	err := eachBatch(r, options, m, func(batch arrow.RecordBatch) error {
 		for _, f := range batch.Schema().Fields() {
-			if f.Name == row.OpColumn {
+			if isOp(f.Name) {
 				continue
 			}
-			if f.Type.ID() == arrow.NULL {
-				f.Type = arrow.BinaryTypes.String
-			}
+			f.Type = storable(f.Type)
 			one, err := icetable.ArrowSchemaToIcebergWithFreshIDs(arrow.NewSchema([]arrow.Field{f}, nil), true)
 			if err != nil {
 				return &fault.Input{Column: f.Name, Cause: err}
@@ -67,125 +67,92 @@ func inferArrow(r io.Reader, options Options) (columns []iceberg.NestedField, _ 
 	return columns, nil
 }
 
-// A shape is what the values of one column or field have had in common.
-type shape struct {
-	name       string
-	zone       *time.Location // makes a time without an offset a timestamptz
-	candidates []*row.Type    // the primitive types that hold every value so far, best first
-	sampled    bool
-	fields     []*shape
-	byName     map[string]*shape
-	element    *shape
+// storable gives the type of Iceberg's that holds every value of one of Arrow's.
+func storable(t arrow.DataType) arrow.DataType {
+	optional := func(f arrow.Field) arrow.Field {
+		return arrow.Field{Name: f.Name, Type: storable(f.Type), Nullable: true}
+	}
+	switch t := t.(type) {
+	case *arrow.NullType, *arrow.StringViewType:
+		return arrow.BinaryTypes.String
+	case *arrow.BinaryViewType:
+		return arrow.BinaryTypes.Binary
+	case *arrow.Uint32Type:
+		return arrow.PrimitiveTypes.Int64
+	case *arrow.Uint64Type:
+		return &arrow.Decimal128Type{Precision: 20}
+	case *arrow.Float16Type:
+		return arrow.PrimitiveTypes.Float32
+	case *arrow.Date64Type:
+		return arrow.FixedWidthTypes.Date32
+	case *arrow.Time32Type, *arrow.Time64Type:
+		return arrow.FixedWidthTypes.Time64us
+	case *arrow.TimestampType:
+		if t.TimeZone == "" {
+			return &arrow.TimestampType{Unit: arrow.Microsecond}
+		}
+		return arrow.FixedWidthTypes.Timestamp_us
+	case arrow.DecimalType:
+		return &arrow.Decimal128Type{Precision: min(t.GetPrecision(), 38), Scale: t.GetScale()}
+	case *arrow.DictionaryType:
+		return storable(t.ValueType)
+	case arrow.ExtensionType:
+		if t.ExtensionName() != "arrow.uuid" {
+			return storable(t.StorageType())
+		}
+	case *arrow.MapType:
+		return arrow.MapOf(storable(t.KeyType()), storable(t.ItemType()))
+	case arrow.ListLikeType:
+		return arrow.ListOfField(optional(t.ElemField()))
+	case *arrow.StructType:
+		fields := t.Fields()
+		for i := range fields {
+			fields[i] = optional(fields[i])
+		}
+		return arrow.StructOf(fields...)
+	}
+	return t
 }
 
-func (s *shape) field(name string) *shape {
-	if s.byName[name] == nil {
-		if s.byName == nil {
-			s.byName = make(map[string]*shape)
-		}
-		s.byName[name] = &shape{name: name, zone: s.zone}
-		s.fields = append(s.fields, s.byName[name])
-	}
-	return s.byName[name]
+// A sampler shows the values of a text to their columns' shapes.
+type sampler struct {
+	root    *shape
+	known   *row.Type
+	options Options
+	meter   *meter
+	skip    skipper
+	left    int64 // bytes of the sample
 }
 
-// observe narrows the candidates to those that hold text. Text in JSON's quotes is never a number or a boolean.
-func (s *shape) observe(text []byte, quoted bool) {
-	if !s.sampled {
-		p := iceberg.PrimitiveTypes
-		for _, source := range []iceberg.Type{p.Int64, iceberg.DecimalTypeOf(38, 0), p.Float64, p.Bool, p.Date, p.TimestampTz, p.Timestamp} {
-			t, _ := row.NewType(source) // each of these is supported
-			s.candidates = append(s.candidates, t)
-		}
-		s.sampled = true
+// passed notes the end of a row.
+func (s *sampler) passed(bytes int) error {
+	s.meter.nextPiece()
+	if s.left -= int64(bytes); s.left < 0 {
+		return errSampled
 	}
-	text = bytes.TrimSpace(text)
-	if n := len(s.candidates); n == 0 || (!quoted && s.candidates[n-1].Kind != row.Boolean && s.candidates[n-1].Kind <= row.Decimal && isSmallCount(text)) {
-		return // nothing is left to rule out, or only numbers are, and each of them holds this one
-	}
-	kept := s.candidates[:0]
-	var scratch [16]byte
-	for _, t := range s.candidates {
-		if (t.Kind > row.Decimal || !quoted) && plausible(t.Kind, text) {
-			if _, err := t.ParseText(scratch[:0], text, s.zone); err == nil {
-				kept = append(kept, t)
-			}
-		}
-	}
-	s.candidates = kept
+	return s.root.census.err()
 }
 
-func isSmallCount(text []byte) bool {
-	if len(text) == 0 || len(text) > 15 || (text[0] == '0' && len(text) > 1) {
-		return false
+func (s *sampler) sampleJSON(r io.Reader) error {
+	rows := &jsonRows{jsonReader: newJSONReader(r, nil), skip: s.skip, skipping: s.options.Skip != nil}
+	if !rows.skipping {
+		return rows.each(func() error { return s.observeRow(rows.jsonReader) }, func() error { return s.passed(len(rows.text())) })
 	}
-	return !slices.ContainsFunc(text, func(c byte) bool { return c < '0' || c > '9' })
-}
-
-// plausible refuses what would parse but lose something: the zeros of 00123, the plus of a telephone number, the
-// digits that a double cannot hold, the time of a midnight.
-func plausible(kind row.Kind, text []byte) bool {
-	digits := bytes.TrimPrefix(text, []byte("-"))
-	coded := len(digits) > 1 && (digits[0] == '+' || (digits[0] == '0' && digits[1] >= '0' && digits[1] <= '9'))
-	whole := !bytes.ContainsAny(digits, ".eE")
-	switch kind {
-	case row.Long, row.Decimal:
-		return whole && !coded
-	case row.Double:
-		mantissa, _, _ := bytes.Cut(bytes.ToLower(digits), []byte("e"))
-		significant := len(bytes.ReplaceAll(bytes.Trim(mantissa, "0."), []byte("."), nil))
-		return !coded && significant <= 17 && (!whole || len(digits) <= 15)
-	case row.Boolean:
-		return bytes.EqualFold(text, []byte("true")) || bytes.EqualFold(text, []byte("false"))
-	case row.Date:
-		return !bytes.Contains(text, []byte(":"))
-	}
-	return true
-}
-
-func (s *shape) sampleCSV(r io.Reader, options Options, sample int64) error {
-	c, err := newCSVReader(r, options)
-	if err != nil {
-		return err
-	}
-	names, err := c.header()
-	if err != nil {
-		return err
-	}
-	if len(names) == 1 && options.Delimiter == "" && strings.ContainsAny(names[0], ";\t|") {
-		return c.fields[0].fail("", fmt.Errorf("the header %q is one field%s", fault.Excerpt([]byte(names[0])), headerHint(names)))
-	}
-	for i, name := range names {
-		if s.field(strings.TrimSpace(name)); len(s.fields) <= i {
-			return c.fields[i].fail(name, errTwice)
-		} else if s.fields[i].name == "" {
-			return c.fields[i].fail("", fmt.Errorf("a column has no name%s", headerHint(names)))
+	// A broken line must leave no trace, so each row is first read to its end.
+	return rows.each(rows.finish, func() error {
+		j := newJSONReader(bytes.NewReader(rows.text()), nil)
+		if _, err := j.ReadToken(); err != nil {
+			return err
 		}
-	}
-	return c.eachRecord(names, func() error {
-		for i, f := range s.fields {
-			if text := c.field(i); !c.spellsNull(bytes.TrimSpace(text)) {
-				f.observe(text, false)
-			}
-		}
-		if sample -= int64(len(c.text) + len(names)); sample < 0 {
-			return errSampled
-		}
-		return nil
+		return errors.Join(s.observeRow(j), s.passed(len(rows.text())))
 	})
 }
 
-func (s *shape) sampleJSON(r io.Reader, sample int64) error {
-	j := newJSONReader(r, nil)
-	return j.eachObject(func(int) error {
-		if err := s.observeMembers(j); err != nil {
-			return j.fail("", err)
-		}
-		if j.InputOffset() > sample {
-			return errSampled
-		}
-		return nil
-	})
+func (s *sampler) observeRow(j *jsonReader) error {
+	if err := s.root.observeMembers(j); err != nil {
+		return j.fail("", err)
+	}
+	return nil
 }
 
 // observeMembers reads an object from after its opening brace.
@@ -195,7 +162,7 @@ func (s *shape) observeMembers(j *jsonReader) error {
 		if err != nil {
 			return err
 		}
-		if err := s.field(string(name)).observeJSON(j); err != nil {
+		if err := s.member(name).observeJSON(j); err != nil {
 			return err
 		}
 	}
@@ -205,10 +172,17 @@ func (s *shape) observeMembers(j *jsonReader) error {
 
 func (s *shape) observeJSON(j *jsonReader) error {
 	kind := j.PeekKind()
+	if err := s.census.err(); err != nil {
+		return err
+	}
 	if kind != '{' && kind != '[' {
 		text, err := j.scalar()
-		if err == nil && kind != 'n' {
-			s.observe(text, kind == '"')
+		switch {
+		case err != nil || kind == 'n':
+		case kind == '"':
+			s.observeString(bytes.TrimSpace(text))
+		default:
+			s.observeLiteral(text)
 		}
 		return err
 	}
@@ -216,11 +190,11 @@ func (s *shape) observeJSON(j *jsonReader) error {
 		return err
 	}
 	if kind == '{' {
-		s.field(row.OpColumn) // never a column, so it marks an object even if that is empty
+		s.object = true
 		return s.observeMembers(j)
 	}
 	if s.element == nil {
-		s.element = &shape{zone: s.zone}
+		s.element = s.child("")
 	}
 	for j.PeekKind() != ']' {
 		if err := s.element.observeJSON(j); err != nil {
@@ -229,28 +203,4 @@ func (s *shape) observeJSON(j *jsonReader) error {
 	}
 	_, err := j.ReadToken()
 	return err
-}
-
-func (s *shape) columns() (columns []iceberg.NestedField) {
-	for _, f := range s.fields {
-		if f.name != row.OpColumn {
-			columns = append(columns, iceberg.NestedField{Name: f.name, Type: f.icebergType()})
-		}
-	}
-	return columns
-}
-
-func (s *shape) icebergType() iceberg.Type {
-	text := iceberg.PrimitiveTypes.String
-	switch columns := s.columns(); {
-	case len(columns) > 0:
-		return &iceberg.StructType{FieldList: columns}
-	case len(s.fields) > 0:
-		return &iceberg.MapType{KeyType: text, ValueType: text}
-	case s.element != nil:
-		return &iceberg.ListType{Element: s.element.icebergType()}
-	case len(s.candidates) > 0:
-		return s.candidates[0].Iceberg
-	}
-	return text
 }

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -17,46 +17,24 @@ import (
 // jsonReader reads typed values from JSON text.
 type jsonReader struct {
 	*jsontext.Decoder
-	lines *lineCounter
-	zone  *time.Location
-	text  []byte // scratch for unquoting
-	last  []byte // the latest name or scalar, for errors
+	lines    *lineCounter
+	notation *notation // of the column that is being read
+	base     int64     // the offset at which the decoder started
+	text     []byte    // scratch for unquoting
+	last     []byte    // the latest name or scalar, for errors
 }
 
-func newJSONReader(r io.Reader, zone *time.Location) *jsonReader {
+func newJSONReader(r io.Reader, n *notation) *jsonReader {
 	lines := &lineCounter{r: r}
 	// Duplicate names are found by column, which is cheaper and also sees "id" beside "ID".
-	return &jsonReader{Decoder: jsontext.NewDecoder(lines, jsontext.AllowDuplicateNames(true)), lines: lines, zone: zone}
+	return &jsonReader{Decoder: jsontext.NewDecoder(lines, jsontext.AllowDuplicateNames(true)), lines: lines, notation: n}
 }
 
-// eachObject calls read after the opening brace of each row: a run of objects, or of arrays of objects.
-func (j *jsonReader) eachObject(read func(line int) error) error {
-	for {
-		token, err := j.ReadToken()
-		switch kind := token.Kind(); {
-		case err == io.EOF: //nolint:errorlint // a wrapped EOF is a cut-off input
-			return nil
-		case err != nil && j.InputOffset() == 0 && j.lines.err == nil:
-			input := j.fail("", err)
-			input.Cause = fmt.Errorf("%w; if this is CSV or Arrow, say so in Content-Type or --format", input.Cause)
-			return input
-		case err != nil:
-			return j.fail("", err)
-		case kind == '{':
-			line, _ := j.lines.place(j.InputOffset() - 1)
-			if err := read(line); err != nil {
-				return err
-			}
-		case kind == ']', kind == '[' && j.StackDepth() == 1:
-		default:
-			j.last = nil
-			return j.fail("", fmt.Errorf("a row must be a JSON object, not %s", kindName(kind)))
-		}
-	}
-}
+func (j *jsonReader) offset() int64 { return j.base + j.InputOffset() }
 
 func (d *decoder) decodeJSON(r io.Reader) error {
-	j := newJSONReader(r, d.zone)
+	j := newJSONReader(r, nil)
+	notations := slices.Repeat([]notation{d.notation}, len(d.values)+1)
 	// Rows mostly list the same names in the same order, so each place remembers what it was last time.
 	type member struct {
 		name  string
@@ -67,11 +45,11 @@ func (d *decoder) decodeJSON(r io.Reader) error {
 	seen := make([]bool, len(d.values)+1)
 	d.given = seen[1:]
 	scratch := make([]byte, 0, 256)
-	return j.eachObject(func(line int) error {
+	var op []byte
+	read := func() error {
 		clear(d.values)
 		clear(seen)
-		scratch = scratch[:0]
-		var op []byte
+		scratch, op = scratch[:0], nil
 		for n := 0; j.PeekKind() != '}'; n++ {
 			name, err := j.scalar()
 			if err != nil {
@@ -88,7 +66,7 @@ func (d *decoder) decodeJSON(r io.Reader) error {
 			if seen[field+1] {
 				return j.failName(name, errTwice)
 			}
-			seen[field+1] = true
+			seen[field+1], j.notation = true, &notations[field+1]
 			if field == opField {
 				op, scratch, err = j.value(scratch, opType)
 			} else {
@@ -101,8 +79,10 @@ func (d *decoder) decodeJSON(r io.Reader) error {
 		if _, err := j.ReadToken(); err != nil {
 			return j.fail("", err)
 		}
-		return d.emit(op, line)
-	})
+		return nil
+	}
+	rows := &jsonRows{jsonReader: j, skip: d.skip, skipping: d.options.Skip != nil}
+	return rows.each(read, func() error { return d.emit(op, rows.line) })
 }
 
 // scalar reads a name, string, number or literal, and gives its text.
@@ -151,8 +131,10 @@ func (j *jsonReader) primitive(dst []byte, t *row.Type, kind jsontext.Kind, text
 	switch {
 	case kind == '"' && t.Kind == row.String:
 		return append(dst, text...), nil // jsontext has checked the UTF-8
-	case kind == '"' && !t.Nested(), kind == '0' && t.Kind <= row.Decimal, kind != '0' && t.Kind == row.Boolean:
-		return t.ParseText(dst, text, j.zone)
+	case kind == '"' && !t.Nested():
+		return j.notation.parse(dst, t, text)
+	case kind == '0' && t.Kind <= row.Decimal, kind != '0' && t.Kind == row.Boolean:
+		return t.ParseText(dst, text, nil)
 	case t.Kind == row.String:
 		return nil, fmt.Errorf("%s cannot be stored as string: put it in quotes", kindName(kind))
 	case kind == '0' && t.Kind <= row.TimestampTz:
@@ -247,7 +229,7 @@ func (j *jsonReader) failName(name []byte, cause error) error {
 // fail places an error at what was read last.
 func (j *jsonReader) fail(column string, cause error) *fault.Input {
 	input := &fault.Input{Column: column, Cause: cause}
-	offset := j.InputOffset() - int64(max(len(j.last), 1))
+	offset := j.offset() - int64(max(len(j.last), 1))
 	syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](cause)
 	switch {
 	case j.lines.err != nil:
@@ -255,9 +237,9 @@ func (j *jsonReader) fail(column string, cause error) *fault.Input {
 	case errors.Is(cause, io.ErrUnexpectedEOF):
 		offset, input.Cause = j.lines.lastText, readFailure(cause)
 	case isSyntax && strings.Contains(syntax.Err.Error(), "invalid UTF-8"):
-		offset, input.Cause = syntax.ByteOffset, row.ErrNotUTF8
+		offset, input.Cause = j.base+syntax.ByteOffset, row.ErrNotUTF8
 	case isSyntax:
-		offset, input.Cause = syntax.ByteOffset, fmt.Errorf("broken JSON: %w", syntax.Err)
+		offset, input.Cause = j.base+syntax.ByteOffset, fmt.Errorf("broken JSON: %w", syntax.Err)
 	case len(j.last) >= 2 && j.last[0] == '"':
 		input.Value = fault.Excerpt(j.last[1 : len(j.last)-1])
 	default:

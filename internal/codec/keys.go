@@ -47,7 +47,7 @@ func DecodeKeys(r io.Reader, schema *row.Schema, options Options, visit func(row
 	if err != nil {
 		return err
 	}
-	j := newJSONReader(r, nil)
+	j := newJSONReader(r, &notation{})
 	if err := j.expect("{", "keys", "["); err != nil {
 		return err
 	}

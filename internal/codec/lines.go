@@ -6,7 +6,7 @@ import (
 	"io"
 )
 
-// A lineCounter turns offsets in what it has passed on into lines and characters. Offsets must not go back a line.
+// A lineCounter turns offsets in what it has passed on into lines and characters. It keeps what follows the latest row's start.
 type lineCounter struct {
 	r        io.Reader
 	err      error // of r, other than its end
@@ -15,11 +15,16 @@ type lineCounter struct {
 
 	line      int    // the newlines before ahead
 	lineStart int64  // the offset after the last of them
-	ahead     []byte // the last bytes read, from the latest offset asked for
+	ahead     []byte // the last bytes read, from the offset that was last passed
+	unread    []byte // to be read again
 }
 
-func (c *lineCounter) Read(p []byte) (int, error) {
-	n, err := c.r.Read(p)
+func (c *lineCounter) Read(p []byte) (n int, err error) {
+	if n = copy(p, c.unread); n > 0 {
+		c.unread = c.unread[n:]
+	} else {
+		n, err = c.r.Read(p)
+	}
 	if text := len(bytes.TrimRight(p[:n], " \t\r\n")); text > 0 {
 		c.lastText = c.read + int64(text)
 	}
@@ -31,7 +36,8 @@ func (c *lineCounter) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (c *lineCounter) place(offset int64) (line, character int) {
+// pass forgets what comes before an offset, and gives its place.
+func (c *lineCounter) pass(offset int64) (line, character int) {
 	start := c.read - int64(len(c.ahead))
 	offset = min(max(offset, start), c.read)
 	passed := c.ahead[:offset-start]
@@ -41,4 +47,32 @@ func (c *lineCounter) place(offset int64) (line, character int) {
 	}
 	c.ahead = c.ahead[len(passed):]
 	return c.line + 1, int(offset-c.lineStart) + 1
+}
+
+func (c lineCounter) place(offset int64) (line, character int) { return c.pass(offset) }
+
+// from gives what has been read from an offset on, which must not have been passed.
+func (c *lineCounter) from(offset int64) []byte { return c.ahead[int64(len(c.ahead))-(c.read-offset):] }
+
+// lineEnd reads on until it can give the offset of the first newline from an offset on, or else of the input's end.
+func (c *lineCounter) lineEnd(offset int64) int64 {
+	var more []byte
+	for {
+		if i := bytes.IndexByte(c.from(offset), '\n'); i >= 0 {
+			return offset + int64(i)
+		}
+		if offset = c.read; more == nil {
+			more = make([]byte, 4<<10)
+		}
+		if n, err := c.Read(more); n == 0 && err != nil {
+			return offset
+		}
+	}
+}
+
+// rewind has what follows an offset read again.
+func (c *lineCounter) rewind(offset int64) {
+	again := c.from(offset)
+	c.unread = append(bytes.Clone(again), c.unread...)
+	c.ahead, c.read = c.ahead[:len(c.ahead)-len(again)], offset
 }

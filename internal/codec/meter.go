@@ -6,6 +6,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 )
 
+// freeBytes is what any decoder may hold without asking.
+const freeBytes = 1 << 20
+
 // A meter asks for memory as a decoder's buffers grow to hold one piece of input: a record, an object or a batch.
 type meter struct {
 	reserve        func(bytes int64) error
@@ -14,8 +17,7 @@ type meter struct {
 }
 
 func (m *meter) add(bytes int64) error {
-	const free = 1 << 20 // what any decoder may hold without asking
-	if m.used += bytes; m.err == nil && m.reserve != nil && m.used > m.reserved+free {
+	if m.used += bytes; m.err == nil && m.reserve != nil && m.used > m.reserved+freeBytes {
 		m.err, m.reserved = m.reserve(m.used-m.reserved), m.used
 	}
 	return m.err

@@ -8,7 +8,6 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/frazildb/frazil/api"
-	"github.com/frazildb/frazil/internal/codec"
 	"github.com/frazildb/frazil/internal/definition"
 	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/row"
@@ -77,10 +76,10 @@ func (in Input) bestBucketKey(d api.TableDefinition) (bucketKey string, _ error)
 		empty = false
 		return nil
 	})
-	switch format := in.Options.Format; {
+	switch {
 	case err != nil:
 		return "", fmt.Errorf("%w. If a type was inferred wrongly, create the table first", err)
-	case empty && (format == codec.JSON || format == codec.CSV):
+	case empty && in.Options.Format.Textual():
 		return "", fault.Invalid.New("the input has no rows to infer the types of %s from", d.Name)
 	}
 	most := 0

@@ -32,8 +32,12 @@ func Plain() Dialect { return Sampled(math.MaxInt64) }
 
 // Sampled is Plain, but surveys only about the first bytes of an input.
 func Sampled(bytes int64) Dialect {
-	return Dialect{Decode: codec.Decode, Survey: func(r io.Reader, _ *row.Schema, options codec.Options) (Needs, error) {
-		columns, err := codec.Infer(r, options, bytes)
+	return Dialect{Decode: codec.Decode, Survey: func(r io.Reader, schema *row.Schema, options codec.Options) (Needs, error) {
+		var known *row.Type
+		if schema != nil {
+			known = schema.Type
+		}
+		columns, err := codec.InferBeside(known, r, options, bytes)
 		return Needs{Columns: columns}, err
 	}}
 }

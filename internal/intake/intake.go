@@ -33,7 +33,7 @@ type Request struct {
 
 // Write applies a request.
 func Write(ctx context.Context, tables *table.Registry, request Request) (api.WriteResult, error) {
-	request.Decode, request.Options.Scratch = request.Dialect.Decode, tables.Lake.Scratch
+	request.Decode = request.Dialect.Decode
 	a := &arrival{Request: request, tables: tables, tape: spill.NewTape(request.Body, tables.Lake.Scratch, heldBytes)}
 	defer a.tape.Close()
 	t, err := a.find(ctx)

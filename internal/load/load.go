@@ -1,54 +1,65 @@
 // Package load streams a file of any size into a table, which it creates if need be.
 //
-// The file is decoded here, so that an error names its line in the file, and is sent in order as Arrow.
+// The file is decoded here, so that an error names its line in the file, and is sent in order.
 package load
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
-
-	"github.com/apache/iceberg-go"
-	"golang.org/x/sync/errgroup"
+	"math"
 
 	"github.com/frazildb/frazil/api"
 	"github.com/frazildb/frazil/client"
 	"github.com/frazildb/frazil/internal/codec"
-	"github.com/frazildb/frazil/internal/definition"
+	"github.com/frazildb/frazil/internal/fault"
+	"github.com/frazildb/frazil/internal/intake"
 	"github.com/frazildb/frazil/internal/row"
 )
 
 const (
 	// SampleBytes of a file are read first: to infer types, and to find a bad row before any is sent.
 	SampleBytes = 64 << 20
-	chunkBytes  = 2 << 20
+	// WholeFile is the sample that has every row.
+	WholeFile = math.MaxInt64
 )
 
 // A Job is one file and its table.
 type Job struct {
 	Client  *client.Client
 	Table   api.TableDefinition // without Columns; the rest applies if the table is created
-	Input   io.Reader           // decompressed
+	Input   io.Reader           // decompressed. Unless it is a codec.File, what must be read twice is copied
 	Options codec.Options
 	Sample  int64
 
 	OnCreate   func(api.Table)
 	OnProgress func(rows, bytes int64) // sent so far, and read for them
+	// OnSkip, if not nil, is told of each row at fault, and the load goes on. Its calls never overlap.
+	OnSkip func(bad *fault.Input)
 }
 
 // Run loads the file, and returns once its rows are in the lake.
 func (j Job) Run(ctx context.Context) (rows int64, _ api.Statistics, _ error) {
-	table, input := j.Client.Table(j.Table.Name), &rewinder{r: j.Input}
-	schema, err := j.prepare(ctx, table, input)
+	table := j.Client.Table(j.Table.Name)
+	input, err := newSource(j.Input, j.Options.Format)
 	if err != nil {
 		return 0, api.Statistics{}, err
 	}
-	if rows, err = j.send(ctx, table, schema, input.last()); err != nil {
+	defer input.Close()
+	if j.OnSkip != nil {
+		j.Options.Skip = codec.Discard
+	}
+	schema, created, err := j.prepare(ctx, table, input)
+	if err != nil {
+		return 0, api.Statistics{}, fmt.Errorf("%w\nNothing was loaded", err)
+	}
+	if rows, err = j.send(ctx, table, schema, input.open(true)); err != nil {
 		if rows > 0 {
 			err = fmt.Errorf("%w\nThe %d rows at the start of the file are loaded", err, rows)
+		}
+		if bad, ok := errors.AsType[*fault.Input](err); ok && created && bad.Column != "" && j.Options.Format.Textual() {
+			err = fmt.Errorf("%w. Their types were inferred from a sample: to infer them from every row, load into a new table with --sample all", err)
 		}
 		return rows, api.Statistics{}, err
 	}
@@ -56,119 +67,50 @@ func (j Job) Run(ctx context.Context) (rows int64, _ api.Statistics, _ error) {
 	return rows, statistics, err
 }
 
-// prepare checks the sample against the table, and creates the table if it is missing.
-func (j Job) prepare(ctx context.Context, table *client.Table, input *rewinder) (*row.Schema, error) {
+// prepare checks the sample against the table, which it creates if it is missing.
+func (j *Job) prepare(ctx context.Context, table *client.Table, input *source) (_ *row.Schema, created bool, _ error) {
 	existing, err := table.Describe(ctx)
-	missing, d := client.IsNotFound(err), existing.TableDefinition
 	switch {
-	case missing:
-		if d, err = j.infer(input); err != nil {
-			return nil, err
-		}
+	case client.IsNotFound(err):
+		schema, err := j.create(ctx, input)
+		return schema, true, err
 	case err != nil:
-		return nil, err
+		return nil, false, err
 	case existing.State == api.StateStopped:
-		return nil, errors.New(existing.Error)
-	default:
-		if err := j.agreesWith(d); err != nil {
-			return nil, err
-		}
+		return nil, false, errors.New(existing.Error)
 	}
-	schema, err := schemaOf(d)
+	schema, err := intake.SchemaOf(existing.TableDefinition)
+	if err == nil {
+		err = j.agreesWith(existing.TableDefinition, schema)
+	}
+	if err != nil {
+		return nil, false, err
+	}
+	j.Options.Retracts = existing.Merge == "aggregate"
+	j.Options.Partial = existing.Merge == "partial" || j.Options.Retracts
+	sample := input.sample(j.Options, j.Sample)
+	return schema, false, sample.Decode(sample.Open(), schema, j.Options, func(*row.Write) error { return nil })
+}
+
+func (j *Job) create(ctx context.Context, input *source) (*row.Schema, error) {
+	d, err := input.sample(j.Options, j.Sample).Define(j.Table)
 	if err != nil {
 		return nil, err
 	}
-	if d.BucketKey, err = j.inspect(schema, input, missing); err != nil || !missing {
-		return schema, err
-	}
 	created, err := j.Client.CreateTable(ctx, d)
-	if err == nil {
-		j.OnCreate(created)
+	if err != nil {
+		return nil, err
 	}
-	return schema, err
+	j.OnCreate(created)
+	return intake.SchemaOf(created.TableDefinition)
 }
 
-func (j Job) agreesWith(existing api.TableDefinition) error {
+func (j *Job) agreesWith(existing api.TableDefinition, schema *row.Schema) error {
 	switch asked := j.Table; {
-	case len(asked.PrimaryKey) > 0 && len(existing.PrimaryKey) == 0:
-		return fmt.Errorf("%s is an append table: leave --key out, or load into another table", existing.Name)
-	case len(asked.PrimaryKey) > 0 && !slices.EqualFunc(asked.PrimaryKey, existing.PrimaryKey, means):
-		return fmt.Errorf("%s exists with the key %q: leave --key out, or load into another table", existing.Name, existing.PrimaryKey)
 	case asked.Buckets != 0 && asked.Buckets != existing.Buckets:
 		return fmt.Errorf("%s exists with %d buckets: leave --buckets out, or load into another table", existing.Name, existing.Buckets)
 	case asked.FormatVersion != 0 && asked.FormatVersion != existing.FormatVersion:
 		return fmt.Errorf("%s exists in format version %d: leave --format-version out, or load into another table", existing.Name, existing.FormatVersion)
 	}
-	return nil
-}
-
-// send decodes the next chunk while the previous one is on its way.
-func (j Job) send(ctx context.Context, table *client.Table, schema *row.Schema, input *counter) (sent int64, _ error) {
-	type chunk struct {
-		body []byte
-		read int64
-	}
-	chunks := make(chan chunk)
-	group, stopped := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		for c := range chunks {
-			result, err := table.Write(ctx, client.Arrow, c.body, client.WriteOptions{})
-			if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Line > 0 {
-				return fmt.Errorf("row %d of the file was refused, in a request of its rows from %d: %w", sent+int64(refusal.Line), sent+1, err)
-			} else if err != nil {
-				return err
-			}
-			sent += int64(result.Rows)
-			j.OnProgress(sent, c.read)
-		}
-		return nil
-	})
-	changes := row.NewChanges(schema.Type)
-	handOver := func() error {
-		var body bytes.Buffer
-		if err := row.WriteStream(&body, changes.Batch()); err != nil {
-			return err
-		}
-		changes.Reset()
-		select {
-		case chunks <- chunk{body.Bytes(), input.n}:
-			return nil
-		case <-stopped.Done():
-			return context.Cause(stopped)
-		}
-	}
-	var scratch []byte
-	err := codec.Decode(input, schema, j.Options, func(w *row.Write) error {
-		values, deleted := w.Values, w.Action == row.Remove
-		op := row.Insert
-		if deleted {
-			op = row.Delete
-		}
-		scratch = schema.Join(scratch[:0], values)
-		if changes.Append(op, scratch); changes.Size() < chunkBytes {
-			return nil
-		}
-		return handOver()
-	})
-	if err == nil {
-		err = handOver()
-	}
-	close(chunks)
-	if failed := group.Wait(); failed != nil {
-		return sent, failed
-	}
-	return sent, err
-}
-
-// schemaOf compiles as much of a table as decoding needs.
-func schemaOf(d api.TableDefinition) (*row.Schema, error) {
-	schema, err := definition.ParseColumns(d.Columns, definition.Limits{Nesting: 1000}) // the server applies its own
-	if err != nil {
-		return nil, err
-	}
-	bucketKey := ""
-	if len(d.PrimaryKey) > 0 {
-		bucketKey = d.PrimaryKey[0]
-	}
-	return row.NewSchema(schema, *iceberg.UnpartitionedSpec, d.PrimaryKey, bucketKey, 1)
+	return intake.CheckKey(existing.Name, schema, j.Table.PrimaryKey)
 }

@@ -72,9 +72,9 @@ func (t *Type) checkLength(n int) error {
 
 func parseBoolean(dst []byte, s string) ([]byte, error) {
 	switch strings.ToLower(s) {
-	case "true", "t", "yes", "y", "1":
+	case "true", "t", "yes", "y", "1", "on", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar": // as spreadsheets translate it
 		return append(dst, 1), nil
-	case "false", "f", "no", "n", "0":
+	case "false", "f", "no", "n", "0", "off", "falsch", "faux", "falso", "onwaar":
 		return append(dst, 0), nil
 	}
 	return nil, errors.New("not a boolean: write true or false")

@@ -1,0 +1,139 @@
+package codec
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/apache/arrow-go/v18/parquet/metadata"
+	"github.com/apache/thrift/lib/go/thrift"
+)
+
+const (
+	maxFooter        = 64 << 20
+	maxParquetFields = 20_000
+)
+
+// readFooter parses a footer once its counts are known to be possible, since Arrow's parser allocates and recurses by them.
+func readFooter(source File, m *meter) (*metadata.FileMetaData, error) {
+	var tail [8]byte
+	_, err := source.ReadAt(tail[:], max(0, source.Size()-8))
+	size := int64(binary.LittleEndian.Uint32(tail[:]))
+	switch magic := string(tail[4:]); {
+	case magic == "PARE":
+		return nil, errors.New("it is encrypted")
+	case magic != "PAR1":
+		return nil, errors.Join(errors.New("it does not end with PAR1, so it is cut off or has another format"), unlessEOF(err))
+	case size > min(maxFooter, source.Size()-12):
+		return nil, fmt.Errorf("its footer claims %d bytes", size)
+	}
+	if err := m.add(16 * size); err != nil {
+		return nil, err
+	}
+	raw := make([]byte, size)
+	if _, err := source.ReadAt(raw, source.Size()-8-size); err != nil {
+		return nil, err
+	}
+	in := newThriftReader(raw)
+	const schemaField = 2
+	err = in.eachField(func(id int16, kind thrift.TType) error {
+		if id == schemaField && kind == thrift.LIST {
+			return checkSchema(in)
+		}
+		return in.skip(kind)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("its footer is damaged: %w", err)
+	}
+	footer, err := metadata.NewFileMetaData(raw, nil)
+	if err != nil {
+		return nil, fmt.Errorf("its footer is damaged: %w", err)
+	}
+	footer.SetSourceFileSize(source.Size())
+	footer.FileMetaData.KeyValueMetadata = nil // an Arrow schema in there would be read unchecked, and adds nothing
+	return footer, nil
+}
+
+// checkSchema reads a tree of fields, which is written as a list in which each says how many children follow it.
+func checkSchema(in thriftReader) error {
+	const lengthField, childrenField = 2, 5
+	_, count, err := in.ReadListBegin(context.Background())
+	if err != nil || count > maxParquetFields {
+		return errors.Join(err, fmt.Errorf("the schema claims %d fields", count))
+	}
+	var open []int32 // at each depth, the children still to come
+	for range count {
+		field, err := in.numbers(0)
+		if err != nil {
+			return err
+		}
+		for len(open) > 0 && open[len(open)-1] == 0 {
+			open = open[:len(open)-1]
+		}
+		if len(open) > 0 {
+			open[len(open)-1]--
+		}
+		children := field[childrenField]
+		if open = append(open, children); children < 0 || int(children) > count || len(open) > maxArrowDepth || field[lengthField] > 1<<16 {
+			return errors.New("a field of the schema is too large, or nested too deep")
+		}
+	}
+	return nil
+}
+
+// A thriftReader reads Thrift's compact form, in which Parquet describes itself.
+type thriftReader struct {
+	*thrift.TCompactProtocol
+	rest *bytes.Buffer
+}
+
+func newThriftReader(raw []byte) thriftReader {
+	rest := bytes.NewBuffer(raw)
+	return thriftReader{thrift.NewTCompactProtocolConf(&thrift.TMemoryBuffer{Buffer: rest}, &thrift.TConfiguration{}), rest}
+}
+
+func (in thriftReader) skip(kind thrift.TType) error { return in.Skip(context.Background(), kind) }
+
+// eachField has read take each field of a struct.
+func (in thriftReader) eachField(read func(id int16, kind thrift.TType) error) error {
+	ctx := context.Background()
+	_, err := in.ReadStructBegin(ctx)
+	for err == nil {
+		var id int16
+		var kind thrift.TType
+		if _, kind, id, err = in.ReadFieldBegin(ctx); err == nil && kind == thrift.STOP {
+			return in.ReadStructEnd(ctx)
+		} else if err == nil {
+			err = read(id, kind)
+		}
+	}
+	return err
+}
+
+// numbers gives a struct's 32-bit numbers and booleans by their ids. Down to a depth, it gives field b of field a as 100a+b.
+func (in thriftReader) numbers(depth int) (map[int]int32, error) {
+	found := make(map[int]int32)
+	return found, in.eachField(func(id int16, kind thrift.TType) (err error) {
+		switch {
+		case id < 0 || id >= 100:
+			return in.skip(kind)
+		case kind == thrift.I32:
+			found[int(id)], err = in.ReadI32(context.Background())
+		case kind == thrift.BOOL:
+			var yes bool
+			yes, err = in.ReadBool(context.Background())
+			found[int(id)] = map[bool]int32{true: 1}[yes]
+		case kind == thrift.STRUCT && depth > 0:
+			var inner map[int]int32
+			inner, err = in.numbers(depth - 1)
+			for b, n := range inner {
+				found[100*int(id)+b] = n
+			}
+		default:
+			return in.skip(kind)
+		}
+		return err
+	})
+}
