@@ -100,6 +100,7 @@ func openCSV(r io.Reader, known *row.Type, options Options) (*csvTable, error) {
 	} else if err != nil {
 		return nil, err
 	}
+	c.quotesAll = start.quotesAll()
 	for i, name := range c.texts() {
 		switch {
 		case !utf8.ValidString(name) || strings.ContainsRune(name, 0):
@@ -168,7 +169,11 @@ func (c *csvTable) checkFields() error {
 		cause := fmt.Errorf("the line has %d fields, and the header has %d", n, width)
 		if n < width {
 			next, _ := slices.BinarySearch(c.places, n)
-			return c.fields[n-1].fail(c.names[next], cause)
+			input := c.fields[n-1].fail(c.names[next], cause)
+			if n == 1 {
+				input.Cause = fmt.Errorf("%w: remove %q if it is no row", cause, fault.Excerpt(c.text))
+			}
+			return input
 		}
 		return c.fields[width].fail("", fmt.Errorf("%w%s, and a field that holds the delimiter needs quotes", cause, headerHint(c.names)))
 	}

@@ -13,10 +13,11 @@ import (
 // A csvReader splits RFC 4180 records. encoding/csv would not do: it cannot tell "" from an empty field, which is
 // the empty string from null, and it rewrites CRLF inside quotes.
 type csvReader struct {
-	lines *bufio.Scanner
-	start *csvStart
-	null  string
-	limit int64
+	lines     *bufio.Scanner
+	start     *csvStart
+	null      string
+	limit     int64
+	quotesAll bool // the writer had no other way to write null
 
 	line   int // the number of the line in whole
 	whole  []byte
@@ -82,7 +83,7 @@ func (c *csvReader) next() error {
 			return err
 		}
 		blank := len(bytes.TrimSpace(c.text)) == 0
-		if !blank || slices.ContainsFunc(c.fields, func(f csvField) bool { return f.quoted }) {
+		if !blank || (!c.quotesAll && slices.ContainsFunc(c.fields, func(f csvField) bool { return f.quoted })) {
 			return nil
 		}
 	}
@@ -165,11 +166,11 @@ func (c *csvReader) readQuoted(rest []byte, f csvField) (_ []byte, err error) {
 	}
 }
 
-// field gives a field of the record, or nil if it is null. Quotes keep a field from being null.
+// field gives a field of the record, or nil if it is null. Quotes keep a field from being null, unless all have them.
 func (c *csvReader) field(i int) []byte {
 	f := c.fields[i]
 	text := c.text[f.start:f.end]
-	if !f.quoted && c.spellsNull(text) {
+	if (!f.quoted && c.spellsNull(text)) || (c.quotesAll && string(text) == c.null) {
 		return nil
 	}
 	return text

@@ -15,6 +15,7 @@ import (
 var (
 	errWhichOrder = errors.New("it is unclear whether the day or the month comes first: say so with date_format=DD/MM/YYYY or date_format=MM/DD/YYYY, or --date-format")
 	errOtherOrder = errors.New("not a date in the format that was named")
+	errSerialDay  = errors.New("not a date but a number: if a spreadsheet wrote it, format its column as a date and save the file again, or else name a date_format such as YYYYMMDD")
 	errShortYear  = errors.New("a year of two digits needs a format, such as date_format=DD/MM/YY, or --date-format")
 )
 
@@ -55,7 +56,10 @@ func (n *notation) date(text []byte) ([]byte, error) {
 		return nil, errOtherOrder
 	case !ok:
 		return plain, errWhichOrder
-	case !n.layout.shortYear && bytes.Equal(plain, text) && (dateLayout{shortYear: true}).read(text).any(nil) != nil && n.layout.read(text).any(nil) == nil:
+	case !bytes.Equal(plain, text):
+	case len(text) >= 5 && allDigits(text[:5]):
+		return nil, errSerialDay
+	case n.layout.read(text).any(nil) == nil && (dateLayout{shortYear: true}).read(text).any(nil) != nil:
 		return nil, errShortYear
 	}
 	return plain, nil

@@ -82,7 +82,7 @@ func isTotal(text []byte) bool {
 func (s *sampler) isSecondHeader(texts []string) bool {
 	spoiled := 0
 	for i, text := range texts {
-		if trial := *s.root.fields[i]; trial.typed() && strings.TrimSpace(text) != "" {
+		if trial := *s.root.fields[i]; trial.typed() && strings.TrimSpace(text) != "" && !looksNull([]byte(text)) {
 			trial.candidates = slices.Clone(trial.candidates)
 			if trial.observeField(bytes.TrimSpace([]byte(text))); trial.typed() {
 				return false

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"golang.org/x/text/width"
 )
 
 var (
@@ -31,6 +33,7 @@ func (n *notation) number(text []byte) ([]byte, error) {
 }
 
 func readNumber(text []byte) readings {
+	text = width.Fold.Bytes(text)
 	return readings{respellNumber(text, '.'), respellNumber(text, ',')}
 }
 
@@ -71,11 +74,11 @@ func ungroup(text []byte) []byte {
 	if first < 1 || first > 3 || text[0] == '0' {
 		return text
 	}
-	separator, width := utf8.DecodeRune(text[first:])
+	separator, length := utf8.DecodeRune(text[first:])
 	if !strings.ContainsRune(",.'’ \u00a0\u2009\u202f", separator) {
 		return text
 	}
-	groups := bytes.Split(text, text[first:first+width])
+	groups := bytes.Split(text, text[first:first+length])
 	for i, group := range groups[1:] {
 		size := 3
 		if separator == ',' && first < 3 && len(groups[1]) == 2 && i < len(groups)-2 {

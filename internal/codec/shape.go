@@ -18,6 +18,7 @@ type shape struct {
 	notation   notation
 	candidates []*row.Type // the primitive types that hold every value so far, best first
 	confirmed  bool        // some value is more likely to have one of them than to be text
+	literal    bool        // some value was a number or a boolean of JSON's
 
 	object  bool
 	fields  []*shape
@@ -104,16 +105,22 @@ func (s *shape) settled(text []byte) bool {
 
 // observeLiteral takes one of JSON's numbers or booleans.
 func (s *shape) observeLiteral(text []byte) {
+	if !s.literal {
+		s.literal, s.confirmed, s.candidates = true, false, slices.Clone(s.census.types)
+	}
 	if !s.settled(text) {
 		s.confirmed = true
 		s.narrow(func(kind row.Kind) []byte { return unless(kind > row.Decimal, text) })
 	}
 }
 
-// observeString takes text in JSON's quotes, which is never a number or a boolean.
+// observeString takes text in JSON's quotes, which is never a number or a boolean. Among those, it is left for
+// decoding to read as one, or to point at.
 func (s *shape) observeString(text []byte) {
-	s.confirmed = true
-	s.narrow(func(kind row.Kind) []byte { return s.asDate(kind, text) })
+	if !s.literal {
+		s.confirmed = true
+		s.narrow(func(kind row.Kind) []byte { return s.asDate(kind, text) })
+	}
 }
 
 // observeField takes a value of CSV. One that is ambiguous or may mean null rules nothing out, so that decoding refuses it
