@@ -15,6 +15,10 @@ type Column struct {
 	Type     json.RawMessage `json:"type"`
 	Required bool            `json:"required,omitempty"`
 	Doc      string          `json:"doc,omitempty"`
+	// Aggregate is the column's function in an aggregate table, such as "sum".
+	Aggregate string `json:"aggregate,omitempty"`
+	// VersionColumn orders the writes to this column of a partial table.
+	VersionColumn string `json:"version_column,omitempty"`
 }
 
 // Primitive gives the Column.Type of a type's name, such as "long" or "decimal(12,2)".
@@ -33,6 +37,8 @@ type TableDefinition struct {
 	Buckets       int               `json:"buckets,omitempty"`
 	BucketKey     string            `json:"bucket_key,omitempty"`
 	Merge         string            `json:"merge,omitempty"`
+	VersionColumn string            `json:"version_column,omitempty"`
+	Indexes       []string          `json:"indexes,omitempty"`
 	FormatVersion int               `json:"format_version,omitempty"`
 	Properties    map[string]string `json:"properties,omitempty"`
 }
@@ -44,8 +50,9 @@ type TableChange struct {
 	RenameColumns map[string]string `json:"rename_columns,omitempty"` // a path to the field's new name
 	WidenColumns  map[string]string `json:"widen_columns,omitempty"`  // a path to the field's new type
 	AddColumns    []Column          `json:"add_columns,omitempty"`
-	// PartitionBy and Indexes replace the table's, unless they are nil.
+	// PartitionBy, SortBy and Indexes replace the table's, unless they are nil.
 	PartitionBy []string           `json:"partition_by,omitzero"`
+	SortBy      []string           `json:"sort_by,omitzero"`
 	Indexes     []string           `json:"indexes,omitzero"`
 	Properties  map[string]*string `json:"properties,omitempty"` // nil removes one
 }
@@ -126,6 +133,20 @@ type Partition struct {
 type WriteResult struct {
 	Rows   int    `json:"rows"`
 	Cursor string `json:"cursor"` // just after the write's changes
+	// RejectedRows counts those that were set aside, which Rows does not, and Rejected lists the first of them.
+	RejectedRows int         `json:"rejected_rows,omitempty"`
+	Rejected     []Rejection `json:"rejected,omitempty"`
+}
+
+// A Rejection is a row that was set aside. The answer to a write gives only its place and reason.
+type Rejection struct {
+	Line    int       `json:"line"` // in its request; for Arrow and Parquet, the row
+	Column  string    `json:"column,omitempty"`
+	Value   string    `json:"value,omitempty"`
+	Reason  string    `json:"reason"`
+	Row     string    `json:"row,omitempty"` // as text, cut off after 16 KiB
+	Time    time.Time `json:"time,omitzero"`
+	Request string    `json:"request,omitempty"` // the first 16 bytes of its idempotency key's SHA-256, in hex
 }
 
 // The values of Event.Op.

@@ -17,8 +17,9 @@ import (
 
 // An Entry is a key's row and its number. A nil Row means that the key has none, and an empty one that it is cold.
 type Entry struct {
-	Ref position.Ref
-	Row []byte
+	Ref    position.Ref
+	Row    []byte
+	schema uint32 // that Row was stored under
 }
 
 // ColdEntry is the entry of a row that must be read from the lake.
@@ -28,46 +29,65 @@ func ColdEntry(ref position.Ref) Entry { return Entry{Ref: ref, Row: []byte{}} }
 func (e Entry) Cold() bool { return e.Row != nil && len(e.Row) == 0 }
 
 func appendEntry(dst []byte, e Entry) []byte {
-	return append(binary.AppendUvarint(binary.AppendUvarint(dst, uint64(e.Ref.Partition)), e.Ref.Number), e.Row...)
+	for _, n := range [...]uint64{uint64(e.Ref.Partition), e.Ref.Number, uint64(e.schema)} {
+		dst = binary.AppendUvarint(dst, n)
+	}
+	return append(dst, e.Row...)
 }
 
 func decodeEntry(value []byte) Entry {
-	partition, n := binary.Uvarint(value)
-	number, m := binary.Uvarint(value[n:])
-	return Entry{Ref: position.Ref{Partition: uint32(partition), Number: number}, Row: value[n+m:]}
+	var numbers [3]uint64
+	for i := range numbers {
+		n, size := binary.Uvarint(value)
+		numbers[i], value = n, value[size:]
+	}
+	return Entry{Ref: position.Ref{Partition: uint32(numbers[0]), Number: numbers[1]}, Row: value, schema: uint32(numbers[2])}
 }
 
-// The byte after a bucket's prefix in Pebble, in key order.
+// A Space is one kind of a bucket's keys. Outside Rows, an entry is only a small value in its Row.
+type Space int
+
+// The spaces, in Pebble's order.
+const (
+	Tombstones Space = iota // of deleted keys; a value starts with its time, in big-endian Unix seconds
+	Hints                   // of secondary indexes
+	Notes                   // of requests' progress
+	Rows
+	spaces
+)
+
+// The byte after a bucket's prefix in Pebble. That of rows is the highest.
 const (
 	spaceCheckpoint = 'c'
-	spaceNotes      = 'n'
 	spaceOrders     = 'o'
 	spaceRows       = 'r'
 )
 
+var letters = [spaces]byte{Tombstones: 'd', Hints: 'h', Notes: 'n', Rows: spaceRows}
+
 // A generation is what a bucket has written since its last checkpoint.
-type generation struct {
-	rows  *memtable
-	notes *memtable
+type generation [spaces]*memtable
+
+func newGeneration() *generation {
+	return &generation{newMemtable(), newMemtable(), newMemtable(), newMemtable()}
 }
 
-func newGeneration() *generation { return &generation{rows: newMemtable(), notes: newMemtable()} }
-
-func (g *generation) size() int64 {
-	if g == nil || g.rows.count+g.notes.count == 0 {
-		return 0
+func (g *generation) size() (bytes int64) {
+	for i := 0; g != nil && i < len(g); i++ {
+		if g[i].count > 0 {
+			bytes += g[i].size()
+		}
 	}
-	return g.rows.size() + g.notes.size()
+	return bytes
 }
 
-// A Bucket is one bucket's part of the hot tier: its rows, notes, which are small values that are not rows, and the
-// orders of its sorted files.
+// A Bucket is one bucket's part of the hot tier: its spaces, and the orders of its sorted files.
 //
 // One goroutine, the owner, calls Get, Prefetch, Update, Freeze and Scan. Any may call the other methods.
 type Bucket struct {
 	store  *Store
 	prefix []byte
-	events Events
+	owner  atomic.Pointer[Owner]
 	live   func(position.Ref) bool
 
 	mu     sync.RWMutex // lets others read active while the owner is not changing it
@@ -85,21 +105,36 @@ type Bucket struct {
 	hand    hand
 }
 
-// Events are how a bucket asks for its owner's attention. Neither may block.
-type Events struct {
-	Due     func()      // it may have become due for a write-back
+// An Owner is what a bucket knows of its writer. None of its functions may block.
+type Owner struct {
+	// Schema is the id of the table's schema. A row that was stored under another is given out as Upgrade makes it.
+	Schema  int
+	Upgrade func(schema int, row []byte) []byte
+	Due     func()      // the bucket may have become due for a write-back
 	Damaged func(error) // it should be opened again, and will then have no usable checkpoint
 }
 
 // Bucket opens a bucket.
-func (s *Store) Bucket(table uuid.UUID, layout, bucket int, events Events) *Bucket {
-	b := &Bucket{store: s, prefix: bucketPrefix(table, layout, bucket), events: events, active: newGeneration()}
+func (s *Store) Bucket(table uuid.UUID, layout, bucket int, owner Owner) *Bucket {
+	b := &Bucket{store: s, prefix: bucketPrefix(table, layout, bucket), active: newGeneration()}
+	b.Pass(owner)
 	b.live, b.view = func(position.Ref) bool { return true }, newView(b, false, nil)
 	b.touch()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.buckets[b] = struct{}{}
 	return b
+}
+
+// Pass gives the bucket a new owner. The earlier one must have stopped using it.
+func (b *Bucket) Pass(owner Owner) { b.owner.Store(&owner) }
+
+// upgraded gives an entry of Rows under the present schema.
+func (b *Bucket) upgraded(e Entry) Entry {
+	if owner := b.owner.Load(); int(e.schema) != owner.Schema && len(e.Row) > 0 {
+		e.Row = owner.Upgrade(int(e.schema), e.Row)
+	}
+	return Entry{Ref: e.Ref, Row: e.Row}
 }
 
 // Store is the hot tier that the bucket is part of.
@@ -117,32 +152,40 @@ func (b *Bucket) Close() {
 	b.store.held.Add(-b.activeBytes.Swap(0) - b.frozen.Swap(nil).size())
 }
 
-// Get gives the owner a key's entry, if memory has one. The row is valid until the next Update.
-func (b *Bucket) Get(key []byte) (e Entry, known bool) {
-	if e, known = b.active.rows.get(key); !known {
+// Get gives the owner a key's row, if memory has an entry for it. The row is valid until the next Update.
+func (b *Bucket) Get(key []byte) (Entry, bool) {
+	e, known := b.get(Rows, key)
+	return b.upgraded(e), known
+}
+
+// Tombstone gives the owner a key's tombstone, if memory has one. It is valid until the next Update.
+func (b *Bucket) Tombstone(key []byte) []byte {
+	e, _ := b.get(Tombstones, key)
+	return e.Row
+}
+
+func (b *Bucket) get(space Space, key []byte) (e Entry, known bool) {
+	if e, known = b.active[space].get(key); !known {
 		if frozen := b.frozen.Load(); frozen != nil {
-			return frozen.rows.get(key)
+			return frozen[space].get(key)
 		}
 	}
 	return e, known
 }
 
-// Prefetch tells the bucket of up to Ahead keys that the owner is about to get or put.
-func (b *Bucket) Prefetch(keys [][]byte) { b.active.rows.prefetch(keys) }
+// Prefetch tells the bucket of up to Ahead keys of a space that the owner is about to get or put.
+func (b *Bucket) Prefetch(space Space, keys [][]byte) { b.active[space].prefetch(keys) }
 
 // Note gives a note, or nil.
 func (b *Bucket) Note(key []byte) ([]byte, error) {
 	b.mu.RLock()
-	e, known := b.active.notes.get(key)
-	if frozen := b.frozen.Load(); !known && frozen != nil {
-		e, known = frozen.notes.get(key)
-	}
+	e, known := b.get(Notes, key)
 	note, stored := slices.Clone(e.Row), b.view.stored
 	b.mu.RUnlock()
 	if known || !stored {
 		return note, nil
 	}
-	value, err := b.fromPebble(spaceNotes, key)
+	value, err := b.fromPebble(letters[Notes], key)
 	if value == nil {
 		return nil, err
 	}
@@ -172,7 +215,7 @@ func (b *Bucket) readFailure(err error) error {
 		return fmt.Errorf("read the hot tier: %w", err)
 	}
 	b.store.damaged.Store(string(b.prefix), true)
-	b.events.Damaged(errDamaged)
+	b.owner.Load().Damaged(errDamaged)
 	return errDamaged
 }
 
@@ -183,12 +226,13 @@ type Change struct{ b *Bucket }
 
 // Put sets a key's entry.
 func (c Change) Put(key []byte, e Entry) {
-	c.b.active.rows.put(key, e)
+	e.schema = uint32(c.b.owner.Load().Schema)
+	c.b.active[Rows].put(key, e)
 	c.b.cold = c.b.cold || e.Cold()
 }
 
-// PutNote sets a note.
-func (c Change) PutNote(key, value []byte) { c.b.active.notes.put(key, Entry{Row: value}) }
+// Set sets a key's value in a space other than Rows, or with nil deletes it.
+func (c Change) Set(space Space, key, value []byte) { c.b.active[space].put(key, Entry{Row: value}) }
 
 // Update lets the owner write. Readers see all of the change or none.
 func (b *Bucket) Update(write func(Change)) {

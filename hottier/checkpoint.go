@@ -1,10 +1,7 @@
 package hottier
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"encoding/binary"
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -39,6 +36,13 @@ func (b *Bucket) Discard(ctx context.Context) error {
 	return err
 }
 
+// DropHints removes what Pebble has of the hints with a prefix.
+func (b *Bucket) DropHints(ctx context.Context, prefix []byte) error {
+	b.storing.Lock()
+	defer b.storing.Unlock()
+	return b.store.db.Excise(ctx, pebble.KeyRange{Start: b.pebbleKey(nil, letters[Hints], prefix), End: b.pebbleKey(nil, letters[Hints], successor(prefix))})
+}
+
 // Freeze sets the active generation aside for WriteBack, unless the previous one is still there.
 func (b *Bucket) Freeze() (frozen bool) {
 	b.mu.Lock()
@@ -67,17 +71,25 @@ func (b *Bucket) WriteBack(ctx context.Context, c Checkpoint) error {
 	b.storing.Lock()
 	defer b.storing.Unlock()
 	s, frozen := b.store, b.frozen.Load()
-	warm := s.hasRoom(frozen.rows.bytes)
+	warm := s.hasRoom(frozen[Rows].bytes)
 	err := s.ingest(ctx, func(w *ingestion) error {
-		err := cmp.Or(
-			w.DeleteRange(b.pebbleKey(nil, spaceNotes, nil), b.pebbleKey(nil, spaceNotes, c.KeepNotesFrom)),
-			b.dropOrders(w, c.NextOrder, c.Orders),
-			w.Set(b.pebbleKey(nil, spaceCheckpoint, nil), c.State),
-			b.writeSorted(w, spaceNotes, frozen.notes, true))
-		if err != nil {
-			return err
+		steps := []func() error{
+			func() error { return w.Set(b.pebbleKey(nil, spaceCheckpoint, nil), c.State) },
+			func() error { return b.writeSorted(w, Tombstones, frozen, true) },
+			func() error { return b.writeSorted(w, Hints, frozen, true) },
+			func() error {
+				return w.DeleteRange(b.pebbleKey(nil, letters[Notes], nil), b.pebbleKey(nil, letters[Notes], c.KeepNotesFrom))
+			},
+			func() error { return b.writeSorted(w, Notes, frozen, true) },
+			func() error { return b.dropOrders(w, c.NextOrder, c.Orders) },
+			func() error { return b.writeSorted(w, Rows, frozen, warm) },
 		}
-		return b.writeSorted(w, spaceRows, frozen.rows, warm)
+		for _, step := range steps {
+			if err := step(); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 	if err != nil {
 		if pebble.IsCorruptionError(err) {
@@ -87,10 +99,10 @@ func (b *Bucket) WriteBack(ctx context.Context, c Checkpoint) error {
 		return err
 	}
 	s.failure.Store(nil)
-	if warm && frozen.rows.count > 0 {
+	if warm && frozen[Rows].count > 0 {
 		b.hand.warm, b.hand.behind = true, true
 	}
-	s.incoming.Store(frozen.rows.bytes)
+	s.incoming.Store(frozen[Rows].bytes)
 	s.checkDisk()
 	b.mu.Lock()
 	older := b.view
@@ -100,38 +112,21 @@ func (b *Bucket) WriteBack(ctx context.Context, c Checkpoint) error {
 	return nil
 }
 
-func (b *Bucket) writeSorted(w *ingestion, space byte, m *memtable, warm bool) error {
-	// Most comparisons are settled by a key's first bytes, without a trip to the arena.
-	type sorted struct {
-		start uint64
-		place uint32
-	}
-	order := make([]sorted, 0, m.count)
-	for place := range m.places() {
-		var start [8]byte
-		copy(start[:], m.at(place).key())
-		order = append(order, sorted{binary.BigEndian.Uint64(start[:]), place})
-	}
-	slices.SortFunc(order, func(x, y sorted) int {
-		switch {
-		case x.start < y.start:
-			return -1
-		case x.start > y.start:
-			return 1
-		}
-		return bytes.Compare(m.at(x.place).key(), m.at(y.place).key())
-	})
+func (b *Bucket) writeSorted(w *ingestion, space Space, g *generation, warm bool) error {
+	m := g[space]
+	places := slices.AppendSeq(make([]uint32, 0, m.count), m.places())
+	m.sort(places)
 	var key, value []byte
-	room := 0 // so that rows start a file of their own, and rising keys overlap nothing and need no compaction
-	for _, s := range order {
-		e := m.at(s.place)
-		if room -= len(key) + len(value); space == spaceRows && room <= 0 {
+	room := 0 // so that a space starts a file of its own, and rising keys overlap nothing and need no compaction
+	for _, place := range places {
+		e := m.at(place)
+		if room -= len(key) + len(value); space != Notes && room <= 0 { // notes share a file with their range deletion
 			if err := w.next(); err != nil {
 				return err
 			}
 			room = fileBytes
 		}
-		key = b.pebbleKey(key[:0], space, e.key())
+		key = b.pebbleKey(key[:0], letters[space], e.key())
 		var err error
 		if entry := e.value(); entry.Row == nil {
 			err = w.Delete(key)

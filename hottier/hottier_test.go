@@ -29,8 +29,8 @@ func open(t *testing.T, dir string, generations, disk int64) *Store {
 func read(t *testing.T, b *Bucket, keys ...[]byte) []Entry {
 	view, entries := b.Pin(), make([]Entry, len(keys))
 	defer view.Release()
-	_, err := view.Read(keys, func(i int, e Entry, _ bool) bool {
-		entries[i] = Entry{e.Ref, slices.Clone(e.Row)}
+	_, err := view.Read(Rows, keys, func(i int, e Entry, _ bool) bool {
+		entries[i] = Entry{Ref: e.Ref, Row: slices.Clone(e.Row)}
 		return true
 	})
 	require.NoError(t, err)
@@ -48,7 +48,7 @@ func writeBack(t *testing.T, b *Bucket, c Checkpoint) {
 func TestEveryLevelAgreesWithAMap(t *testing.T) {
 	dir, table, random := t.TempDir(), uuid.New(), rand.New(rand.NewPCG(1, 1))
 	s := open(t, dir, 1<<30, 1<<30)
-	b, want := s.Bucket(table, 0, 0, Events{}), map[string]Entry{}
+	b, want := s.Bucket(table, 0, 0, Owner{}), map[string]Entry{}
 	verify := func() {
 		var keys [][]byte
 		for n := range 300 {
@@ -70,7 +70,7 @@ func TestEveryLevelAgreesWithAMap(t *testing.T) {
 					if random.IntN(300) == 0 {
 						size = 2 * chunkBytes
 					}
-					e = Entry{position.Ref{Partition: random.Uint32(), Number: random.Uint64()}, bytes.Repeat([]byte{byte(size)}, size)}
+					e = Entry{Ref: position.Ref{Partition: random.Uint32(), Number: random.Uint64()}, Row: bytes.Repeat([]byte{byte(size)}, size)}
 					want[key] = e
 				}
 				c.Put([]byte(key), e)
@@ -91,7 +91,7 @@ func TestEveryLevelAgreesWithAMap(t *testing.T) {
 	require.NoError(t, s.Close())
 
 	s = open(t, dir, 1<<30, 1<<30)
-	b = s.Bucket(table, 0, 0, Events{})
+	b = s.Bucket(table, 0, 0, Owner{})
 	state, err := b.Checkpoint()
 	require.NoError(t, err)
 	require.Equal(t, []byte{5}, state)
@@ -106,9 +106,9 @@ func TestEveryLevelAgreesWithAMap(t *testing.T) {
 func TestOldNotesAreDropped(t *testing.T) {
 	s := open(t, t.TempDir(), 1<<30, 1<<30)
 	defer s.Close()
-	b := s.Bucket(uuid.New(), 0, 0, Events{})
+	b := s.Bucket(uuid.New(), 0, 0, Owner{})
 	for _, key := range []string{"1", "2", "3"} {
-		b.Update(func(c Change) { c.PutNote([]byte(key), []byte("note")) })
+		b.Update(func(c Change) { c.Set(Notes, []byte(key), []byte("note")) })
 		writeBack(t, b, Checkpoint{KeepNotesFrom: []byte{key[0] - 1}})
 	}
 	for key, want := range map[string]string{"1": "", "2": "note", "3": "note"} {
@@ -122,8 +122,8 @@ func TestTheLargestBucketIsAskedToWriteBack(t *testing.T) {
 	s := open(t, t.TempDir(), 100<<10, 1<<30)
 	defer s.Close()
 	var asked []string
-	idle := s.Bucket(uuid.New(), 0, 0, Events{Due: func() { asked = append(asked, "idle") }})
-	busy := s.Bucket(uuid.New(), 0, 0, Events{Due: func() { asked = append(asked, "busy") }})
+	idle := s.Bucket(uuid.New(), 0, 0, Owner{Due: func() { asked = append(asked, "idle") }})
+	busy := s.Bucket(uuid.New(), 0, 0, Owner{Due: func() { asked = append(asked, "busy") }})
 	idle.Update(func(c Change) { c.Put([]byte("k"), Entry{Row: make([]byte, 80<<10)}) })
 	require.Empty(t, asked)
 	busy.Update(func(c Change) { c.Put([]byte("k"), Entry{Row: make([]byte, 30<<10)}) })
@@ -135,7 +135,7 @@ func TestTheLargestBucketIsAskedToWriteBack(t *testing.T) {
 func TestAPinnedViewKeepsItsGenerationInMemory(t *testing.T) {
 	s := open(t, t.TempDir(), 1<<20, 1<<30)
 	defer s.Close()
-	b := s.Bucket(uuid.New(), 0, 0, Events{Due: func() {}})
+	b := s.Bucket(uuid.New(), 0, 0, Owner{Due: func() {}})
 	view := b.Pin()
 	b.Update(func(c Change) { c.Put([]byte("k"), Entry{Row: make([]byte, 8<<20)}) })
 	writeBack(t, b, Checkpoint{})
@@ -161,7 +161,7 @@ func TestTheDiskKeepsTheRowsInUse(t *testing.T) {
 	fill := func(b *Bucket, generation int) {
 		b.Update(func(c Change) {
 			for n := generation * rows; n < (generation+1)*rows; n++ {
-				e := Entry{position.Ref{Number: uint64(n)}, make([]byte, 1000)}
+				e := Entry{Ref: position.Ref{Number: uint64(n)}, Row: make([]byte, 1000)}
 				_, _ = random.Read(e.Row)
 				c.Put(key(n), e)
 			}
@@ -169,7 +169,7 @@ func TestTheDiskKeepsTheRowsInUse(t *testing.T) {
 		writeBack(t, b, Checkpoint{})
 		require.Eventually(t, func() bool { return s.hasRoom(s.incoming.Load()) }, time.Minute, time.Millisecond)
 	}
-	idle, busy := s.Bucket(uuid.New(), 0, 0, Events{}), s.Bucket(uuid.New(), 0, 0, Events{})
+	idle, busy := s.Bucket(uuid.New(), 0, 0, Owner{}), s.Bucket(uuid.New(), 0, 0, Owner{})
 	fill(idle, 0)
 	for generation := range 20 {
 		fill(busy, generation)
@@ -188,7 +188,7 @@ func TestTheDiskKeepsTheRowsInUse(t *testing.T) {
 func TestOrdersLastWhileACheckpointNamesThem(t *testing.T) {
 	s := open(t, t.TempDir(), 1<<30, 1<<30)
 	defer s.Close()
-	b, order := s.Bucket(uuid.New(), 0, 0, Events{}), make([]uint32, 2*orderPage+1)
+	b, order := s.Bucket(uuid.New(), 0, 0, Owner{}), make([]uint32, 2*orderPage+1)
 	for i := range order {
 		order[i] = uint32(len(order) - 1 - i)
 	}
@@ -207,10 +207,10 @@ func TestOrdersLastWhileACheckpointNamesThem(t *testing.T) {
 func TestPurgeDeletesOnlyDeadEntries(t *testing.T) {
 	s := open(t, t.TempDir(), 1<<30, 1<<30)
 	defer s.Close()
-	b := s.Bucket(uuid.New(), 0, 0, Events{})
+	b := s.Bucket(uuid.New(), 0, 0, Owner{})
 	b.Update(func(c Change) {
 		for n := range uint64(400) { // more than one step's worth
-			c.Put(fmt.Append(nil, n), Entry{position.Ref{Number: n}, make([]byte, 100<<10)})
+			c.Put(fmt.Append(nil, n), Entry{Ref: position.Ref{Number: n}, Row: make([]byte, 100<<10)})
 		}
 	})
 	writeBack(t, b, Checkpoint{})

@@ -31,7 +31,7 @@ func (b *Bucket) charge(bytes int64) { b.store.used.Add(bytes - b.charged.Swap(b
 func (b *Bucket) Evict() {
 	b.full.Store(true)
 	b.charge(0)
-	b.events.Due()
+	b.owner.Load().Due()
 }
 
 // Due reports whether the bucket should be frozen and written back now.

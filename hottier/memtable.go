@@ -5,60 +5,31 @@ import (
 	"encoding/binary"
 	"hash/maphash"
 	"iter"
-	"math"
 	"runtime"
-
-	"github.com/frazildb/frazil/internal/position"
 )
 
 // A memtable is a hash table over an arena. It holds a pointer for each megabyte, so the collector has next to nothing
 // to scan. An entry is never removed: a deleted key keeps one, to hide what Pebble has.
 type memtable struct {
-	seed   maphash.Seed
-	slots  []slot // open addressing, a power of two
-	count  int
-	chunks [][]byte
-	bytes  int64 // of the chunks
+	seed  maphash.Seed
+	slots []slot // open addressing, a power of two
+	count int
+	arena
+	bytes int64 // of the arena
+	order ordering
 }
 
 type slot struct {
 	hash  uint32 // never 0 in a used slot
-	place uint32 // the chunk, then the offset in words
+	place uint32
 }
 
-const (
-	word       = 8
-	chunkBytes = 1 << 20
-	offsetBits = 17
-	// maxGeneration is when a generation is written back whatever the budget, well before places run out at 32 GiB.
-	maxGeneration = 8 << 30
-
-	// An entry is its header, its key, and room for its row.
-	atNumber, atPartition, atKeyLength, atRowLength, atRoom, headerBytes = 0, 8, 12, 16, 20, 24
-	deleted                                                              = math.MaxUint32 // as a row's length
-)
-
-type entry []byte
-
-func (e entry) field(at int) uint32 { return binary.LittleEndian.Uint32(e[at:]) }
-func (e entry) key() []byte         { return e[headerBytes : headerBytes+e.field(atKeyLength)] }
-
-func (e entry) value() Entry {
-	length := e.field(atRowLength)
-	if length == deleted {
-		return Entry{}
-	}
-	ref := position.Ref{Partition: e.field(atPartition), Number: binary.LittleEndian.Uint64(e[atNumber:])}
-	return Entry{Ref: ref, Row: e[headerBytes+e.field(atKeyLength):][:length]}
-}
+// maxGeneration is when a generation is written back whatever the budget, well before places run out at 32 GiB.
+const maxGeneration = 8 << 30
 
 func newMemtable() *memtable { return &memtable{seed: maphash.MakeSeed(), slots: make([]slot, 16)} }
 
 func (m *memtable) size() int64 { return m.bytes + int64(len(m.slots))*8 }
-
-func (m *memtable) at(place uint32) entry {
-	return m.chunks[place>>offsetBits][place&(1<<offsetBits-1)*word:]
-}
 
 func (m *memtable) hash(key []byte) uint32 { return uint32(maphash.Bytes(m.seed, key)) | 1<<31 }
 
@@ -130,25 +101,26 @@ func (m *memtable) put(key []byte, value Entry) {
 	binary.LittleEndian.PutUint64(e[atNumber:], value.Ref.Number)
 	binary.LittleEndian.PutUint32(e[atPartition:], value.Ref.Partition)
 	binary.LittleEndian.PutUint32(e[atRowLength:], length)
+	binary.LittleEndian.PutUint32(e[atSchema:], value.schema)
 	copy(e[headerBytes+len(key):], value.Row)
 }
 
 func (m *memtable) allocate(key []byte, room int) (place uint32) {
 	size := (headerBytes + len(key) + room + word - 1) &^ (word - 1)
-	last := len(m.chunks) - 1
-	if last < 0 || len(m.chunks[last])+size > cap(m.chunks[last]) {
+	last := len(m.arena) - 1
+	if last < 0 || len(m.arena[last])+size > cap(m.arena[last]) {
 		// Chunks start small, for the sake of small tables. A row above the usual size gets its own.
 		capacity := max(size, int(min(m.bytes+1024, chunkBytes)))
-		m.chunks, last = append(m.chunks, make([]byte, 0, capacity)), last+1
+		m.arena, last = append(m.arena, make([]byte, 0, capacity)), last+1
 		m.bytes += int64(capacity)
 	}
-	start := len(m.chunks[last])
-	m.chunks[last] = m.chunks[last][:start+size]
-	e := m.chunks[last][start:]
+	start := len(m.arena[last])
+	m.arena[last] = m.arena[last][:start+size]
+	e := m.arena[last][start:]
 	binary.LittleEndian.PutUint32(e[atKeyLength:], uint32(len(key)))
 	binary.LittleEndian.PutUint32(e[atRoom:], uint32(size-headerBytes-len(key)))
 	copy(e[headerBytes:], key)
-	return uint32(last<<offsetBits | start/word)
+	return placeOf(last, start)
 }
 
 func (m *memtable) grow() {
@@ -175,4 +147,12 @@ func (m *memtable) places() iter.Seq[uint32] {
 			}
 		}
 	}
+}
+
+// lookUp gives a key's entry in the first memtable that has one.
+func lookUp(tables []*memtable, key []byte) (e Entry, known bool) {
+	for i := 0; i < len(tables) && !known; i++ {
+		e, known = tables[i].get(key)
+	}
+	return e, known
 }

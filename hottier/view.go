@@ -42,9 +42,21 @@ func (v *View) Release() {
 		b.store.held.Add(-b.frozen.Swap(nil).size())
 		b.mu.Unlock()
 		if b.Due() {
-			b.events.Due()
+			b.owner.Load().Due()
 		}
 	}
+}
+
+// Unpin forgets the views of an owner that has stopped, and reports whether no write-back is outstanding.
+func (b *Bucket) Unpin() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if frozen := b.frozen.Load(); frozen != nil && frozen != b.view.saved {
+		return false
+	}
+	b.store.held.Add(-b.frozen.Swap(nil).size())
+	b.view = newView(b, b.view.stored, nil)
+	return true
 }
 
 // Whole reports whether memory has every entry, each with its row.
@@ -54,11 +66,11 @@ func (v *View) Whole() bool {
 	return !v.stored && !v.b.cold
 }
 
-// Read visits the entries of keys by their index, in no order, and returns the indexes of those that it does not know.
+// Read visits the entries of keys of a space by their index, in no order, and returns the indexes of those that it does not know.
 // A row is valid during its call. visit must be quick, and may end the read by returning false.
-func (v *View) Read(keys [][]byte, visit func(i int, e Entry, inMemory bool) bool) (unknown []int, _ error) {
+func (v *View) Read(space Space, keys [][]byte, visit func(i int, e Entry, inMemory bool) bool) (unknown []int, _ error) {
 	for start := 0; start < len(keys); start += Ahead {
-		more := v.fromMemory(keys[start:min(start+Ahead, len(keys))], func(i int, e Entry, known bool) bool {
+		more := v.fromMemory(space, keys[start:min(start+Ahead, len(keys))], func(i int, e Entry, known bool) bool {
 			if !known {
 				unknown = append(unknown, start+i)
 			}
@@ -71,19 +83,26 @@ func (v *View) Read(keys [][]byte, visit func(i int, e Entry, inMemory bool) boo
 	if !v.stored || len(unknown) == 0 {
 		return unknown, nil
 	}
-	return v.b.fromDisk(keys, unknown, visit)
+	return v.b.fromDisk(space, keys, unknown, visit)
 }
 
-func (v *View) fromMemory(keys [][]byte, visit func(i int, e Entry, known bool) bool) bool {
-	b := v.b
-	b.mu.RLock()
-	defer b.mu.RUnlock()
-	b.active.rows.prefetch(keys)
-	frozen := b.frozen.Load()
+// tables gives the memtables of a space that the view must read, the newer first. The caller holds the bucket's mu.
+func (v *View) tables(space Space) []*memtable {
+	if frozen := v.b.frozen.Load(); frozen != nil && frozen != v.saved {
+		return []*memtable{v.b.active[space], frozen[space]}
+	}
+	return v.b.active[space : space+1]
+}
+
+func (v *View) fromMemory(space Space, keys [][]byte, visit func(i int, e Entry, known bool) bool) bool {
+	v.b.mu.RLock()
+	defer v.b.mu.RUnlock()
+	tables := v.tables(space)
+	tables[0].prefetch(keys)
 	for i, key := range keys {
-		e, known := b.active.rows.get(key)
-		if !known && frozen != nil && frozen != v.saved {
-			e, known = frozen.rows.get(key)
+		e, known := lookUp(tables, key)
+		if space == Rows {
+			e = v.b.upgraded(e)
 		}
 		if !visit(i, e, known) {
 			return false
@@ -93,55 +112,65 @@ func (v *View) fromMemory(keys [][]byte, visit func(i int, e Entry, known bool) 
 }
 
 // fromDisk reads in key order, so that neighbours share Pebble's blocks.
-func (b *Bucket) fromDisk(keys [][]byte, wanted []int, visit func(int, Entry, bool) bool) (unknown []int, _ error) {
-	slices.SortFunc(wanted, func(x, y int) int { return bytes.Compare(keys[x], keys[y]) })
-	it, err := b.store.db.NewIter(&pebble.IterOptions{LowerBound: b.prefix, UpperBound: endOf(b.prefix)})
+func (b *Bucket) fromDisk(space Space, keys [][]byte, wanted []int, visit func(int, Entry, bool) bool) (unknown []int, _ error) {
+	it, err := b.store.db.NewIter(b.bounds(space))
 	if err != nil {
 		return nil, err
 	}
+	if space != Rows && !it.First() { // most tables have no tombstones
+		return wanted, b.readFailure(it.Close())
+	}
+	slices.SortFunc(wanted, func(x, y int) int { return bytes.Compare(keys[x], keys[y]) })
 	var key []byte
 	for _, i := range wanted {
 		var e Entry
-		if key = b.pebbleKey(key[:0], spaceRows, keys[i]); it.SeekPrefixGE(key) {
+		if key = b.pebbleKey(key[:0], letters[space], keys[i]); it.SeekPrefixGE(key) {
 			e = decodeEntry(it.Value())
 		}
 		if it.Error() != nil {
 			break
 		}
-		if e.Row == nil || !b.live(e.Ref) {
+		if e.Row == nil || (space == Rows && !b.live(e.Ref)) {
 			unknown = append(unknown, i)
-		} else if !visit(i, e, false) {
+			continue
+		}
+		if space == Rows {
+			e = b.upgraded(e)
+		}
+		if !visit(i, e, false) {
 			break
 		}
 	}
 	return unknown, b.readFailure(it.Close())
 }
 
-// Scan visits every entry, which is valid during its call.
+func (b *Bucket) bounds(space Space) *pebble.IterOptions {
+	return &pebble.IterOptions{LowerBound: b.pebbleKey(nil, letters[space], nil), UpperBound: b.pebbleKey(nil, letters[space]+1, nil)}
+}
+
+// Scan visits every entry of Rows, which is valid during its call.
 func (b *Bucket) Scan(visit func(key []byte, e Entry) error) (err error) {
 	var newer []*memtable
 	offer := func(key []byte, e Entry) {
-		hidden := slices.ContainsFunc(newer, func(m *memtable) bool { _, known := m.get(key); return known })
-		if e.Row != nil && !hidden && err == nil {
-			err = visit(key, e)
+		if _, hidden := lookUp(newer, key); e.Row != nil && !hidden && err == nil {
+			err = visit(key, b.upgraded(e))
 		}
 	}
 	for _, g := range []*generation{b.active, b.frozen.Load()} {
 		if g != nil {
-			for place := range g.rows.places() {
-				offer(g.rows.at(place).key(), g.rows.at(place).value())
+			for place := range g[Rows].places() {
+				offer(g[Rows].at(place).key(), g[Rows].at(place).value())
 			}
-			newer = append(newer, g.rows)
+			newer = append(newer, g[Rows])
 		}
 	}
-	start := b.pebbleKey(nil, spaceRows, nil)
-	it, failed := b.store.db.NewIter(&pebble.IterOptions{LowerBound: start, UpperBound: endOf(b.prefix)})
+	it, failed := b.store.db.NewIter(b.bounds(Rows))
 	if failed != nil {
 		return failed
 	}
 	for it.First(); it.Valid() && err == nil; it.Next() {
 		if e := decodeEntry(it.Value()); b.live(e.Ref) {
-			offer(it.Key()[len(start):], e)
+			offer(it.Key()[len(b.prefix)+1:], e)
 		}
 	}
 	return errors.Join(err, b.readFailure(it.Close()))

@@ -31,7 +31,13 @@ func (s *service) changes(w http.ResponseWriter, r *http.Request, t *table.Table
 	if err != nil {
 		return err
 	}
-	changes, err := t.Changes(r.Context(), r.URL.Query().Get("from"), options)
+	var columns []string
+	if list := r.URL.Query().Get("columns"); list != "" {
+		if columns, err = definition.SplitNames(list); err != nil {
+			return fault.Invalid.New("columns must be names between commas: %w", err)
+		}
+	}
+	changes, err := t.Changes(r.Context(), r.URL.Query().Get("from"), columns, options)
 	if err != nil {
 		return err
 	}
@@ -44,10 +50,10 @@ func (s *service) changes(w http.ResponseWriter, r *http.Request, t *table.Table
 	})()
 	out.header.Set("Frazil-Cursor", changes.From.String())
 	if wantsArrow(r) {
-		sink := newArrowEvents(out, changes.Schema.Type)
+		sink := newArrowEvents(out, changes.Type)
 		return out.finish(sink.end(changes.Read(ctx, sink)))
 	}
-	sink := newJSONEvents(out, changes.Schema.Type)
+	sink := newJSONEvents(out)
 	return out.finish(sink.end(changes.Read(ctx, sink)))
 }
 
@@ -61,19 +67,21 @@ func changeOptions(r *http.Request) (options events.Options, err error) {
 			options.Buckets = append(options.Buckets, bucket)
 		}
 	}
-	options.Follow, err = boolParameter(r, "follow")
+	if options.Net, err = boolParameter(r, "net"); err == nil {
+		options.Follow, err = boolParameter(r, "follow")
+	}
 	return options, err
 }
 
 // jsonEvents writes api.Event's form, a line each.
 type jsonEvents struct {
 	out  *stream
-	rows *codec.Encoder
+	rows encoding
 }
 
-func newJSONEvents(out *stream, t *row.Type) *jsonEvents {
+func newJSONEvents(out *stream) *jsonEvents {
 	out.header.Set("Content-Type", ndjson)
-	return &jsonEvents{out: out, rows: codec.NewEncoder(t)}
+	return &jsonEvents{out: out}
 }
 
 func (j *jsonEvents) Event(e *events.Event) error {
@@ -84,8 +92,8 @@ func (j *jsonEvents) Event(e *events.Event) error {
 		op = api.OpDelete
 	}
 	line := append(append(j.out.buffer, `{"op":"`...), op...)
-	line = j.rows.Append(append(line, `","before":`...), e.Before)
-	line = j.rows.Append(append(line, `,"after":`...), e.After)
+	line = j.rows.append(append(line, `","before":`...), e.Type, e.Before)
+	line = j.rows.append(append(line, `,"after":`...), e.Type, e.After)
 	line = e.Cursor.AppendText(append(line, `,"cursor":"`...))
 	line = append(e.Time.UTC().Truncate(time.Microsecond).AppendFormat(append(line, `","time":"`...), time.RFC3339Nano), '"')
 	if e.Snapshot {
@@ -116,8 +124,10 @@ func (j *jsonEvents) end(err error) error {
 	return err
 }
 
-// arrowEvents writes the log's form, with a last column for the cursor.
+// arrowEvents writes the log's form, with a last column for the cursor. When the table's columns change, it ends
+// the IPC stream, and starts another.
 type arrowEvents struct {
+	typ     *row.Type
 	out     *stream
 	schema  *arrow.Schema
 	batches *ipc.Writer
@@ -131,12 +141,19 @@ func newArrowEvents(out *stream, t *row.Type) *arrowEvents {
 	cursor := arrow.Field{Name: definition.CursorColumn, Type: arrow.BinaryTypes.String, Nullable: true}
 	schema := arrow.NewSchema(append(changes.Batch().Schema().Fields(), cursor), nil)
 	return &arrowEvents{
-		out: out, schema: schema, batches: ipc.NewWriter(out, ipc.WithSchema(schema)),
+		typ: t, out: out, schema: schema, batches: ipc.NewWriter(out, ipc.WithSchema(schema)),
 		changes: changes, cursors: array.NewStringBuilder(memory.DefaultAllocator),
 	}
 }
 
 func (a *arrowEvents) Event(e *events.Event) error {
+	if e.Type != a.typ && !e.Type.Iceberg.Equals(a.typ.Iceberg) {
+		if err := a.end(nil); err != nil {
+			return err
+		}
+		*a = *newArrowEvents(a.out, e.Type)
+	}
+	a.typ = e.Type
 	switch {
 	case e.Before == nil:
 		a.changes.Append(row.Insert, e.After)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/frazildb/frazil/api"
 	"github.com/frazildb/frazil/internal/fault"
+	"github.com/frazildb/frazil/internal/table"
 )
 
 const errMethod fault.Kind = "method not allowed"
@@ -15,7 +16,8 @@ const errMethod fault.Kind = "method not allowed"
 const forbiddenType = "ForbiddenException"
 
 type failure struct {
-	Error api.Error `json:"error"`
+	Error            api.Error `json:"error"`
+	*api.WriteResult           // of the rows that were applied beside rejected ones
 }
 
 // describeError gives an error Iceberg's shape, and the type that Iceberg's clients expect for its kind.
@@ -54,7 +56,10 @@ func describeError(err error) failure {
 	if input, ok := errors.AsType[*fault.Input](err); ok {
 		e.Line, e.Character, e.Column, e.Value = input.Line, input.Character, input.Column, input.Value
 	}
-	return failure{e}
+	if rejected, ok := errors.AsType[*table.RejectedError](err); ok {
+		return failure{e, &rejected.Result}
+	}
+	return failure{Error: e}
 }
 
 func (s *service) fail(w http.ResponseWriter, r *http.Request, err error) {

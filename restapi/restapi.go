@@ -56,7 +56,7 @@ func New(draining context.Context, tables *table.Registry, callers Access) chi.R
 		return fault.NotFound.New("there is nothing at %s: /openapi.yaml lists the routes", r.URL.EscapedPath())
 	}}))
 	router.MethodNotAllowed(s.serve(route{rule: anyone, handle: func(w http.ResponseWriter, r *http.Request) error {
-		for _, method := range []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodDelete} {
+		for _, method := range []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPatch, http.MethodDelete} {
 			if router.Match(chi.NewRouteContext(), method, r.URL.EscapedPath()) {
 				w.Header().Add("Allow", method)
 			}

@@ -1,13 +1,14 @@
 package restapi
 
 import (
+	"cmp"
 	"context"
+	"math"
 	"net/http"
+	"strconv"
+	"strings"
 
-	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/ipc"
-
+	"github.com/frazildb/frazil/api"
 	"github.com/frazildb/frazil/internal/codec"
 	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/row"
@@ -22,17 +23,98 @@ func getRow(w http.ResponseWriter, r *http.Request, t *table.Table) error {
 		return err
 	}
 	parts := r.URL.Query()["key"]
-	values, err := codec.ParseKey(schema, parts)
+	key, err := parseKey(schema, parts)
 	if err != nil {
 		return err
 	}
-	return t.Lookup(r.Context(), []table.Key{table.NewKey(schema, values)}, func(found []byte) error {
+	return t.Lookup(r.Context(), []table.Key{key}, func(typ *row.Type, found []byte) error {
 		if found == nil {
 			return fault.NotFound.New("%s has no row with the key %q", t.Name(), parts)
 		}
-		replyJSON(w, http.StatusOK, append(codec.NewEncoder(schema.Type).Append(nil, found), '\n'))
+		replyJSON(w, http.StatusOK, append(codec.NewEncoder(typ).Append(nil, found), '\n'))
 		return nil
 	})
+}
+
+func parseKey(schema *row.Schema, parts []string) (table.Key, error) {
+	values, err := codec.KeyForm{Schema: schema, Columns: schema.Key}.Parse(parts)
+	if err != nil {
+		return table.Key{}, err
+	}
+	return table.NewKey(schema, values), nil
+}
+
+// A way is how keys find rows: whole, as prefixes, or through an index.
+type way struct {
+	codec.KeyForm
+	indexed bool
+}
+
+func wayOf(t *table.Table, schema *row.Schema, prefix bool, index string) (way, error) {
+	if index == "" {
+		return way{KeyForm: codec.KeyForm{Schema: schema, Columns: schema.Key, Prefix: prefix}}, nil
+	}
+	if prefix {
+		return way{}, fault.Invalid.New("a lookup goes by a prefix of the key or by an index, and not by both")
+	}
+	column, err := t.IndexedColumn(schema, index)
+	return way{codec.KeyForm{Schema: schema, Columns: []int{column}}, true}, err
+}
+
+func (w way) selection(values row.Values) table.Selection {
+	if w.indexed {
+		return table.ByIndex(w.Schema.Fields[w.Columns[0]], values[w.Columns[0]])
+	}
+	return table.ByPrefix(w.Schema, values)
+}
+
+func limitOf(r *http.Request) (int, error) {
+	if !r.URL.Query().Has("limit") {
+		return math.MaxInt, nil
+	}
+	limit, err := strconv.Atoi(r.URL.Query().Get("limit"))
+	if err != nil || limit < 1 {
+		return 0, fault.Invalid.New("limit must be a number above 0, not %q", r.URL.Query().Get("limit"))
+	}
+	return limit, nil
+}
+
+func listRows(w http.ResponseWriter, r *http.Request, t *table.Table) error {
+	query := r.URL.Query()
+	schema, err := t.KeyedSchema(r.Context())
+	if err != nil {
+		return err
+	}
+	by, err := wayOf(t, schema, query.Get("index") == "", query.Get("index"))
+	if err != nil {
+		return err
+	}
+	values, err := by.Parse(query["key"])
+	if err != nil {
+		return err
+	}
+	var after *table.Key
+	if query.Has("after") {
+		key, err := parseKey(schema, query["after"])
+		if after = &key; err != nil {
+			return fault.Invalid.New("after is the primary key of the last row read: %w", err)
+		}
+	}
+	limit, err := limitOf(r)
+	if err != nil {
+		return err
+	}
+	out := newStream(w)
+	var rows rowWriter
+	switch {
+	case wantsArrow(r):
+		rows = newArrowRows(out, schema.Type, false)
+	case strings.Contains(r.Header.Get("Accept"), string(codec.JSON)):
+		rows = newJSONRows(out, "[", "]\n")
+	default:
+		rows = newJSONLines(out)
+	}
+	return out.finish(rows.end(t.Select(r.Context(), by.selection(values), after, limit, rows.row)))
 }
 
 func (s *service) lookup(w http.ResponseWriter, r *http.Request, t *table.Table) error {
@@ -40,76 +122,96 @@ func (s *service) lookup(w http.ResponseWriter, r *http.Request, t *table.Table)
 	if err != nil {
 		return err
 	}
-	keys, err := s.readKeys(w, r, schema)
+	limit, err := limitOf(r)
 	if err != nil {
 		return err
 	}
-	out := newStream(w)
-	if wantsArrow(r) {
-		return out.finish(lookupArrow(r.Context(), out, t, schema, keys))
-	}
-	return out.finish(lookupJSON(r.Context(), out, t, schema, keys))
-}
-
-func (s *service) readKeys(w http.ResponseWriter, r *http.Request, schema *row.Schema) (keys []table.Key, _ error) {
-	options, err := s.rowOptions(r)
-	if err != nil {
-		return nil, err
-	}
-	options.MaxPiece = maxDocument
-	body, err := openBody(w, r, maxDocument)
-	if err != nil {
-		return nil, err
-	}
-	defer body.Close()
-	err = codec.DecodeKeys(body, schema, options, func(values row.Values) error {
-		if keys = append(keys, table.NewKey(schema, values)); len(keys) > maxLookupKeys {
+	var keys []table.Key
+	var selections []table.Selection
+	by, err := s.readKeys(w, r, t, schema, func(by way, values row.Values) error {
+		if by.indexed || by.Prefix {
+			selections = append(selections, by.selection(values))
+		} else {
+			keys = append(keys, table.NewKey(schema, values))
+		}
+		if len(keys)+len(selections) > maxLookupKeys {
 			return fault.TooLarge.New("a lookup may have at most %d keys", maxLookupKeys)
 		}
 		return nil
 	})
-	return keys, err
-}
-
-func lookupJSON(ctx context.Context, out *stream, t *table.Table, schema *row.Schema, keys []table.Key) error {
-	out.header.Set("Content-Type", string(codec.JSON))
-	encoder, separator := codec.NewEncoder(schema.Type), ""
-	out.buffer = append(out.buffer, `{"rows":[`...)
-	err := t.Lookup(ctx, keys, func(found []byte) error {
-		out.buffer, separator = encoder.Append(append(out.buffer, separator...), found), ","
-		return out.spill()
-	})
-	out.buffer = append(out.buffer, "]}\n"...)
-	return err
-}
-
-// lookupArrow answers with one row for each key. That of a missing key is null in every column, the key's too.
-func lookupArrow(ctx context.Context, out *stream, t *table.Table, schema *row.Schema, keys []table.Key) error {
-	out.header.Set("Content-Type", string(codec.Arrow))
-	fields := schema.ArrowFields()
-	for i := range fields {
-		fields[i].Nullable = true
-	}
-	nullable, missing := arrow.NewSchema(fields, nil), schema.Join(nil, schema.NewValues())
-	batches, rows := ipc.NewWriter(out, ipc.WithSchema(nullable)), row.NewBuilder(schema.Type)
-	writeBatch := func() error {
-		defer rows.Reset()
-		return batches.Write(array.NewRecordBatch(nullable, rows.Arrays(), int64(rows.Len())))
-	}
-	err := t.Lookup(ctx, keys, func(found []byte) error {
-		if found == nil {
-			found = missing
-		}
-		if rows.Append(found); rows.Size() < batchBytes {
-			return nil
-		}
-		return writeBatch()
-	})
-	if err == nil && rows.Len() > 0 {
-		err = writeBatch()
-	}
 	if err != nil {
 		return err
 	}
-	return batches.Close()
+	out, listed := newStream(w), by.indexed || by.Prefix
+	var rows rowWriter
+	if wantsArrow(r) {
+		rows = newArrowRows(out, schema.Type, listed)
+	} else {
+		rows = newJSONRows(out, `{"rows":[`, "]}\n")
+	}
+	if listed {
+		return out.finish(rows.end(selectEach(r.Context(), t, selections, limit, rows)))
+	}
+	return out.finish(rows.end(t.Lookup(r.Context(), keys, rows.row)))
+}
+
+func selectEach(ctx context.Context, t *table.Table, selections []table.Selection, limit int, rows rowWriter) error {
+	for _, selection := range selections {
+		if err := rows.list(func() error { return t.Select(ctx, selection, nil, limit, rows.row) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readKeys visits a lookup's keys. Its way is in the query, or in a body of JSON.
+func (s *service) readKeys(w http.ResponseWriter, r *http.Request, t *table.Table, schema *row.Schema, visit func(way, row.Values) error) (by way, _ error) {
+	options, err := s.rowOptions(r)
+	if err != nil {
+		return by, err
+	}
+	prefix, err := boolParameter(r, "prefix")
+	if err != nil {
+		return by, err
+	}
+	options.MaxPiece = maxDocument
+	body, err := openBody(w, r, maxDocument)
+	if err != nil {
+		return by, err
+	}
+	defer body.Close()
+	var sent codec.Lookup
+	if options.Format == codec.JSON {
+		if sent, err = codec.ReadLookup(body, options.Charset); err != nil {
+			return by, err
+		}
+	}
+	if by, err = wayOf(t, schema, sent.Prefix || prefix, cmp.Or(sent.Index, r.URL.Query().Get("index"))); err != nil {
+		return by, err
+	}
+	each := func(values row.Values) error { return visit(by, values) }
+	if options.Format == codec.JSON {
+		return by, sent.Keys(by.KeyForm, each)
+	}
+	return by, by.DecodeRows(body, options, each)
+}
+
+// listRejected answers with the latest rows that were set aside.
+func listRejected(w http.ResponseWriter, r *http.Request, t *table.Table) error {
+	limit, err := limitOf(r)
+	if err != nil {
+		return err
+	}
+	if !r.URL.Query().Has("limit") {
+		limit = 1000
+	}
+	latest, total := []api.Rejection{}, 0
+	err = t.Rejected(r.Context(), func(rejection api.Rejection) error {
+		latest, total = append(latest[max(0, len(latest)+1-limit):], rejection), total+1
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return reply(w, http.StatusOK, map[string]any{"rejected": latest, "kept": total})
 }

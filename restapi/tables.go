@@ -23,12 +23,15 @@ func (s *service) tableRoutes() []route {
 		{http.MethodGet, tables, s.listTables, none, signedIn, false},
 		{http.MethodPost, tables, s.createTable, none, signedIn, true},
 		{http.MethodGet, one, s.on(describeTable), none, read, false},
+		{http.MethodPatch, one, s.on(s.alterTable), none, write, true},
 		{http.MethodDelete, one, s.on(s.dropTable), []string{"purge"}, admin, true},
 		{http.MethodGet, one + "/buckets", s.on(listBuckets), none, read, false},
 		{http.MethodGet, one + "/partitions", s.on(listPartitions), none, read, false},
 		{http.MethodGet, one + "/row", s.on(getRow), []string{"key"}, read, false},
-		{http.MethodPost, one + "/lookup", s.on(s.lookup), none, read, false},
-		{http.MethodGet, one + "/changes", s.on(s.changes), []string{"from", "follow", "buckets"}, read, false},
+		{http.MethodGet, one + "/rows", s.on(listRows), []string{"key", "index", "limit", "after"}, read, false},
+		{http.MethodGet, one + "/rejected", s.on(listRejected), []string{"limit"}, read, false},
+		{http.MethodPost, one + "/lookup", s.on(s.lookup), []string{"prefix", "index", "limit"}, read, false},
+		{http.MethodGet, one + "/changes", s.on(s.changes), []string{"from", "follow", "buckets", "columns", "net"}, read, false},
 		{http.MethodPost, one + "/flush", s.on(thenStatistics((*table.Table).Flush)), none, write, false},
 		{http.MethodPost, one + "/compact", s.on(thenStatistics((*table.Table).Compact)), none, write, false},
 		{http.MethodGet, one + "/check", s.on(checkTable), none, write, false},
@@ -103,6 +106,17 @@ func (s *service) createTable(w http.ResponseWriter, r *http.Request) error {
 
 func describeTable(w http.ResponseWriter, r *http.Request, t *table.Table) error {
 	return reply(w, http.StatusOK, t.Describe(r.Context()))
+}
+
+func (s *service) alterTable(w http.ResponseWriter, r *http.Request, t *table.Table) error {
+	var change api.TableChange
+	if err := readDocument(w, r, &change, true); err != nil {
+		return err
+	}
+	if err := s.tables.Alter(r.Context(), t.Name(), change); err != nil {
+		return err
+	}
+	return describeTable(w, r, t)
 }
 
 func (s *service) dropTable(w http.ResponseWriter, r *http.Request, t *table.Table) error {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/gob"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/frazildb/frazil/hottier"
@@ -13,46 +14,48 @@ import (
 )
 
 // checkpointFormat versions a checkpoint and the entries stored with it. Any other is rebuilt from the lake.
-const checkpointFormat = 1
+const checkpointFormat = 2
 
 // A checkpoint says what the entries in Pebble are: the rows of Files that were live at Offset.
 type checkpoint struct {
-	Format       int
-	Incarnation  string
-	Offset       uint64
-	SideCreated  int64
-	SideSequence uint64 // the notes hold the side stream up to here
-	Counters     []position.Partition
-	Files        position.Files
-	NextOrder    uint64
-	Unpurged     bool // Pebble may have entries that died before an earlier crash
+	Format      int
+	Incarnation string
+	Offset      uint64
+	Kept        kept
+	Indexes     map[int]bool // by column id, whether each has the hints of all of Files
+	Counters    []position.Partition
+	Files       position.Files
+	NextOrder   uint64
+	Unpurged    bool // Pebble may have entries that died before an earlier crash
 }
 
 // frozen is how the writer stood when its hot tier was frozen.
 type frozen struct {
 	counters []position.Partition
 	rebuild  *rebuild
+	indexes  map[int]bool
 }
 
 // saved is what the goroutine that flushes knows of the latest checkpoint.
 type saved struct {
 	paths     map[string]bool
-	rewritten int64      // rows that it has under a path which is gone
-	attempt   sync.Mutex // held during each attempt to store it
+	rewritten int64        // rows that it has under a path which is gone
+	purged    atomic.Int64 // when its old tombstones were last removed, in Unix seconds
+	attempt   sync.Mutex   // held during each attempt to store it
 }
 
 // freeze runs on the merging goroutine. It gives nil while the previous generation is still in memory.
 func (w *Writer) freeze() *frozen {
-	rebuild := w.rebuild.Load()
+	rebuild, indexes := w.rebuild.Load(), w.wholeIndexes()
 	if !w.Hot.Freeze() {
 		return nil
 	}
-	return &frozen{w.counter.Partitions(), rebuild}
+	return &frozen{w.counter.Partitions(), rebuild, indexes}
 }
 
 // checkpointAt leaves out the files that awaited their index, so that the entries that they have so far count as dead.
 func (w *Writer) checkpointAt(offset uint64, f *frozen) (hottier.Checkpoint, error) {
-	c := checkpoint{checkpointFormat, w.Log.Incarnation(), offset, w.log.SideCreated(), w.sideSequence, f.counters, position.Files{}, w.maps.nextOrder, w.unpurged.Load()}
+	c := checkpoint{checkpointFormat, w.Log.Incarnation(), offset, w.kept, f.indexes, f.counters, position.Files{}, w.maps.nextOrder, w.unpurged.Load()}
 	stored := hottier.Checkpoint{KeepNotesFrom: oldestNote(), NextOrder: c.NextOrder}
 	w.saved.paths, w.saved.rewritten = make(map[string]bool), 0
 	for partition, files := range w.maps.files {
@@ -93,6 +96,7 @@ func (w *Writer) writeBack(c hottier.Checkpoint) {
 		for first := true; ; first = false {
 			err := w.Hot.WriteBack(context.WithoutCancel(w.ctx), c)
 			if w.saved.attempt.Unlock(); err == nil {
+				w.purgeTombstones()
 				return
 			}
 			if first && w.ctx.Err() == nil {
@@ -106,6 +110,15 @@ func (w *Writer) writeBack(c hottier.Checkpoint) {
 			}
 		}
 	})
+}
+
+// purgeTombstones frees the disk of those that no longer count, a few times in their lifetime.
+func (w *Writer) purgeTombstones() {
+	now := time.Now()
+	if w.Engine.Versioned() && now.Sub(time.Unix(w.saved.purged.Load(), 0)) > w.KeepTombstones/4 &&
+		w.Hot.PurgeTombstones(w.ctx, now.Add(-w.KeepTombstones)) == nil { // or else after the next write-back
+		w.saved.purged.Store(now.Unix())
+	}
 }
 
 // WantCheckpoint has the next flush write the hot tier back, which shortens the next recovery.

@@ -19,6 +19,7 @@ type pending struct {
 	partitions map[uint32]*pendingRows
 	deleted    []wanted // rows of earlier flushes
 	progress   []journal.Progress
+	tombstones []journal.Tombstones // each for one message
 	leases     []*budget.Lease
 	frozen     *frozen // if the hot tier was frozen at to
 }
@@ -60,14 +61,18 @@ func (p *pending) add(g *group, counter *position.Counter) {
 		}
 		last.rows = append(last.rows, c.Row)
 	}
-	p.to, p.progress = g.sequence, append(p.progress, g.progress...)
-	for _, r := range g.finished {
-		p.leases = append(p.leases, r.Lease)
+	p.to, p.progress, p.leases = g.sequence, append(p.progress, g.progress...), append(p.leases, g.leases...)
+	if last := len(p.tombstones) - 1; last >= 0 && len(p.tombstones[last]) < groupBytes {
+		p.tombstones[last] = append(p.tombstones[last], g.tombstones...)
+	} else if len(g.tombstones) > 0 {
+		p.tombstones = append(p.tombstones, slices.Clone(g.tombstones))
 	}
 }
 
-func (p *pending) release() (bytes int64) {
-	for _, lease := range p.leases {
+func (p *pending) release() int64 { return release(p.leases) }
+
+func release(leases []*budget.Lease) (bytes int64) {
+	for _, lease := range leases {
 		bytes += lease.Held()
 		lease.Release()
 	}
@@ -118,12 +123,8 @@ func (w *Writer) write(ctx context.Context, cut *pending) (_ *lake.Flush, err er
 	if err != nil {
 		return nil, err
 	}
-	if len(cut.progress) > 0 {
-		sequence, err := w.log.KeepProgress(ctx, cut.progress)
-		if err != nil {
-			return nil, err
-		}
-		w.sideSequence = sequence
+	if err := w.keep(ctx, cut); err != nil {
+		return nil, err
 	}
 	for i, file := range written {
 		if file == nil {
@@ -134,6 +135,24 @@ func (w *Writer) write(ctx context.Context, cut *pending) (_ *lake.Flush, err er
 		}
 	}
 	return flush, nil
+}
+
+// kept is how far the hot tier holds the state that is kept beside the log.
+type kept struct{ Progress, Tombstones journal.Place }
+
+// keep copies what a cut holds beside rows to where it outlives the log.
+func (w *Writer) keep(ctx context.Context, cut *pending) (err error) {
+	at := w.kept
+	if len(cut.progress) > 0 {
+		at.Progress, err = w.log.KeepProgress(ctx, cut.progress)
+	}
+	for i := 0; i < len(cut.tombstones) && err == nil; i++ {
+		at.Tombstones, err = w.Tombstones.Keep(ctx, cut.tombstones[i])
+	}
+	if err == nil {
+		w.kept = at
+	}
+	return err
 }
 
 // survivors gives the rows that are still current, and their numbers.

@@ -2,69 +2,16 @@ package writer
 
 import (
 	"bytes"
-	"context"
+	"errors"
 	"fmt"
-	"slices"
 	"time"
 	"unsafe"
 
 	"github.com/frazildb/frazil/hottier"
+	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/journal"
-	"github.com/frazildb/frazil/internal/position"
 	"github.com/frazildb/frazil/internal/row"
 )
-
-// groupBytes is the size at which a group takes no more rows. With one more change of two rows, each a third of the
-// payload limit, the message still fits that limit.
-const groupBytes = 1 << 20
-
-// A change gives a key a new entry, whose Row is nil for a deletion.
-type change struct {
-	key []byte
-	hottier.Entry
-	replaces bool
-	old      position.Ref
-}
-
-// A group is the changes of one log message.
-type group struct {
-	changes  []change
-	overlay  map[string]int32 // a key's latest change
-	images   *row.Changes
-	progress []journal.Progress
-	finished []*Request
-	body     bytes.Buffer
-	sequence uint64
-}
-
-func newGroup(t *row.Type) *group {
-	return &group{overlay: make(map[string]int32), images: row.NewChanges(t)}
-}
-
-func (g *group) full() bool {
-	return g.images.Size() >= groupBytes || len(g.progress) >= journal.MaxProgress || len(g.finished) >= 16*journal.MaxProgress
-}
-
-func (g *group) reset() *group {
-	clear(g.changes)
-	clear(g.finished)
-	clear(g.overlay)
-	g.changes, g.progress, g.finished = g.changes[:0], g.progress[:0], g.finished[:0]
-	g.images.Reset()
-	g.body.Reset()
-	return g
-}
-
-// append stores the group in the log. It only reads what the merging goroutine may be reading too.
-func (g *group) append(ctx context.Context, log *journal.Bucket) (err error) {
-	if g.images.Len() > 0 {
-		if err := row.WriteStream(&g.body, g.images.Batch()); err != nil {
-			return err
-		}
-	}
-	g.sequence, err = log.Append(ctx, g.body.Bytes(), g.progress)
-	return err
-}
 
 // merge moves rows of the current piece into the next group, until one of them is done.
 func (w *Writer) merge() error {
@@ -75,23 +22,32 @@ func (w *Writer) merge() error {
 	if w.next == nil {
 		w.next = w.groups.Get().(*group)
 	}
-	g := w.next
-	for ; p.rows > 0 && g.images.Size() < groupBytes; p.rows-- {
+	g, now := w.next, time.Now().Unix()
+	var r Record
+	for ; p.rows > 0 && g.takesRows(); p.rows-- {
 		w.prefetch(p.Batch)
-		ordinal, key, after := p.Batch.take()
-		if ordinal < p.applied {
+		if p.Batch.Take(&r); r.Ordinal < p.applied {
 			continue
 		}
-		before, err := w.rowBefore(p, key)
+		before, err := w.rowBefore(p, r.Key)
 		if err != nil {
 			return err
 		}
-		if p.applied = ordinal + 1; p.If == nil || (before.Row != nil && p.If(before.Row)) {
-			w.mergeRow(g, key, before, after)
+		if p.applied = r.Ordinal + 1; r.Action == row.Truncate || (p.If != nil && (before.Row == nil || !p.If(before.Row))) {
+			continue
+		}
+		if failure, failed := errors.AsType[*fault.Input](w.mergeRow(g, p, &r, before, now)); failed {
+			failure.Line, p.rejected = int(r.Line), p.rejected+1
+			g.rejected = p.Reject(g.rejected, &r.Write, failure)
 		}
 	}
+	if w.made > 0 {
+		lease := p.Lease.Split(0)
+		lease.Overdraw(w.made)
+		g.leases, w.made = append(g.leases, lease), 0
+	}
 	if p.ID != nil {
-		g.progress = append(g.progress, journal.Progress{Request: *p.ID, Rows: p.applied, Time: time.Now().Unix()})
+		g.progress = append(g.progress, journal.Progress{Request: *p.ID, Rows: p.applied, Rejected: p.rejected, Time: now})
 	}
 	if p.rows > 0 {
 		return nil
@@ -108,7 +64,7 @@ func (w *Writer) merge() error {
 func (w *Writer) prefetch(b *Batch) {
 	if w.Schema.Keyed() && b.Len()%hottier.Ahead == 0 {
 		var ahead [hottier.Ahead][]byte
-		w.Hot.Prefetch(b.nextKeys(ahead[:0]))
+		w.Hot.Prefetch(hottier.Rows, b.nextKeys(ahead[:0]))
 	}
 }
 
@@ -128,11 +84,27 @@ func (w *Writer) rowBefore(p *piece, key []byte) (hottier.Entry, error) {
 	return older, nil
 }
 
-// mergeRow replaces a key's row with after, or deletes it if after is nil.
-func (w *Writer) mergeRow(g *group, key []byte, before hottier.Entry, after []byte) {
+// mergeRow applies a piece's next row. An error is a *fault.Input, and leaves the key as it was.
+func (w *Writer) mergeRow(g *group, p *piece, r *Record, before hottier.Entry, now int64) error {
+	var buried []byte
+	if w.Engine.Versioned() && (before.Row == nil || r.Action == row.Remove) {
+		buried = w.tombstone(p, r.Key).Version(now - int64(w.KeepTombstones/time.Second))
+	}
+	result, err := w.merger.Merge(before.Row, buried, &r.Write)
+	if result.Tombstone != nil {
+		g.tombstones, g.buried[string(r.Key)] = g.tombstones.Add(r.Key, result.Tombstone, now)
+	}
+	after := result.Row
+	if err != nil || bytes.Equal(before.Row, after) {
+		return err
+	}
+	if result.Fresh {
+		if size := w.Schema.Size(after); size > w.MaxRow {
+			return &fault.Input{Cause: fmt.Errorf("the merged row would take %d bytes, and the log allows %d", size, w.MaxRow)}
+		}
+		after = w.retain(after)
+	}
 	switch {
-	case bytes.Equal(before.Row, after):
-		return
 	case before.Row == nil:
 		g.images.Append(row.Insert, after)
 	case after == nil:
@@ -141,7 +113,36 @@ func (w *Writer) mergeRow(g *group, key []byte, before hottier.Entry, after []by
 		g.images.Append(row.UpdateBefore, before.Row)
 		g.images.Append(row.UpdateAfter, after)
 	}
-	w.record(g, key, before, after)
+	w.hinter.change(&g.hints, r.Key, before.Row, after)
+	w.record(g, r.Key, before, after)
+	return nil
+}
+
+// retain copies a merged row to memory that stays until the row is flushed.
+func (w *Writer) retain(merged []byte) []byte {
+	const chunk = 32 << 10
+	if w.made += int64(len(merged)); len(merged) > chunk/8 {
+		return bytes.Clone(merged)
+	}
+	if len(w.spare) < len(merged) {
+		w.spare = make([]byte, chunk)
+	}
+	kept := w.spare[:len(merged):len(merged)]
+	w.spare = w.spare[copy(kept, merged):]
+	return kept
+}
+
+// tombstone gives that of the key of a piece's next row, as of every merge, or nil.
+func (w *Writer) tombstone(p *piece, key []byte) journal.Tombstone {
+	for _, g := range [...]*group{w.next, w.inFlight} {
+		if g != nil && g.buried[string(key)] != nil {
+			return g.buried[string(key)]
+		}
+	}
+	if t := w.Hot.Tombstone(key); t != nil || p.tombstones == nil {
+		return t
+	}
+	return p.tombstones[len(p.tombstones)-p.rows]
 }
 
 // latest gives a key's entry as of every merge, durable or not, if memory has one.
@@ -169,36 +170,4 @@ func (w *Writer) record(g *group, key []byte, before hottier.Entry, after []byte
 		g.overlay[unsafe.String(&key[0], len(key))] = int32(len(g.changes))
 	}
 	g.changes = append(g.changes, c)
-}
-
-// apply makes a durable group visible, and answers its requests.
-func (w *Writer) apply(g *group) {
-	w.Hot.Update(func(hot hottier.Change) {
-		if w.Schema.Keyed() {
-			w.put(hot, g.changes)
-		}
-		noteProgress(hot, g.progress)
-	})
-	w.rebuild.Load().note(g.changes)
-	w.pending.add(g, w.counter)
-	w.tail.Store(g.sequence)
-	w.OnAppend()
-	for _, r := range g.finished {
-		w.leased.Add(r.Lease.Held())
-		r.sequence = g.sequence
-		close(r.done)
-	}
-}
-
-func (w *Writer) put(hot hottier.Change, changes []change) {
-	var keys [hottier.Ahead][]byte
-	for some := range slices.Chunk(changes, hottier.Ahead) {
-		for i := range some {
-			keys[i] = some[i].key
-		}
-		w.Hot.Prefetch(keys[:len(some)])
-		for i := range some {
-			hot.Put(some[i].key, some[i].Entry)
-		}
-	}
 }

@@ -21,7 +21,8 @@ func oldestNote() []byte { return periodKey(time.Now().Unix() - period) }
 
 func noteProgress(hot hottier.Change, progress []journal.Progress) {
 	for _, p := range progress {
-		hot.PutNote(append(periodKey(p.Time), p.Key[:]...), binary.BigEndian.AppendUint32(p.Body[:], p.Rows))
+		note := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(p.Body[:], p.Rows), p.Rejected)
+		hot.Set(hottier.Notes, append(periodKey(p.Time), p.Key[:]...), note)
 	}
 }
 
@@ -34,7 +35,10 @@ func (w *Writer) Progress(key [16]byte) (journal.Progress, error) {
 			return journal.Progress{}, err
 		}
 		if note != nil {
-			return journal.Progress{Request: journal.Request{Key: key, Body: [16]byte(note)}, Rows: binary.BigEndian.Uint32(note[16:])}, nil
+			return journal.Progress{
+				Request: journal.Request{Key: key, Body: [16]byte(note)},
+				Rows:    binary.BigEndian.Uint32(note[16:]), Rejected: binary.BigEndian.Uint32(note[20:]),
+			}, nil
 		}
 	}
 	return journal.Progress{}, nil

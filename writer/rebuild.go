@@ -141,11 +141,10 @@ func (w *Writer) buildIndex(ctx context.Context, queue []unindexed) error {
 
 // index puts a file's live rows in the hot tier, or only their numbers if there is no room for more.
 func (w *Writer) index(ctx context.Context, u unindexed) (err error) {
-	const batchBytes = 256 << 10
 	batch, key := &Batch{}, []byte(nil)
 	add := func(pos uint64, keyed, whole row.Values) error {
 		key = w.Schema.KeyOf(key[:0], keyed)
-		if batch.Add(uint32(pos), key, w.Schema.Type, whole); batch.Size() < batchBytes {
+		if batch.Add(&Record{Ordinal: uint32(pos), Key: key}, w.Schema.Type, whole); batch.Size() < fillBytes {
 			return nil
 		}
 		defer func() { batch = &Batch{} }()
@@ -168,24 +167,30 @@ func (w *Writer) index(ctx context.Context, u unindexed) (err error) {
 
 // putIndexed puts rows whose ordinals are their positions. A row that has not been replaced is its key's latest.
 func (w *Writer) putIndexed(ctx context.Context, u unindexed, batch *Batch) error {
+	replaced := w.rebuild.Load().replaced
+	return w.fill(ctx, func(hot hottier.Change) {
+		for r := new(Record); batch.Len() > 0; {
+			w.prefetch(batch)
+			batch.Take(r)
+			e := hottier.ColdEntry(u.ref(uint64(r.Ordinal)))
+			if _, known := w.Hot.Get(r.Key); known || replaced.has(e.Ref) {
+				continue
+			}
+			if r.Row != nil {
+				e.Row = r.Row
+			}
+			hot.Put(r.Key, e)
+		}
+	})
+}
+
+// fillBytes is about how much one fill puts in the hot tier, while merges wait.
+const fillBytes = 256 << 10
+
+// fill changes the hot tier on the merging goroutine, once memory has room.
+func (w *Writer) fill(ctx context.Context, change func(hottier.Change)) error {
 	for errors.Is(w.Hot.Store().Admit(ctx), fault.Busy) {
 		w.Hot.Evict()
 	}
-	replaced := w.rebuild.Load().replaced
-	return w.do(func() {
-		w.Hot.Update(func(hot hottier.Change) {
-			for batch.Len() > 0 {
-				w.prefetch(batch)
-				pos, key, image := batch.take()
-				e := hottier.ColdEntry(u.ref(uint64(pos)))
-				if _, known := w.Hot.Get(key); known || replaced.has(e.Ref) {
-					continue
-				}
-				if image != nil {
-					e.Row = image
-				}
-				hot.Put(key, e)
-			}
-		})
-	})
+	return w.do(func() { w.Hot.Update(change) })
 }

@@ -13,27 +13,53 @@ import (
 	"github.com/frazildb/frazil/internal/position"
 )
 
-// recover takes up what the hot tier has of the lake, and then replays the log above it. It gives the files to index.
-func (w *Writer) recover(ctx context.Context, head lake.Manifests, deleted map[string]*lake.Positions) (queue []unindexed, err error) {
+// recover takes up what the hot tier has of the lake, and then replays the log above it. It gives the files to index, and
+// those to make hints of.
+func (w *Writer) recover(ctx context.Context, head lake.Manifests, deleted map[string]*lake.Positions) (queue []unindexed, unhinted []*lake.File, err error) {
 	if w.log, err = w.Log.Claim(ctx, w.Layout, w.Bucket, w.Epoch, w.Offset); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	unknown, err := w.resume(ctx, w.own(head.Data()), deleted)
-	if err != nil {
-		return nil, err
+	data := w.own(head.Data())
+	var unknown []*lake.File
+	var hadIndexes map[int]bool
+	if w.Legacy != nil {
+		queue, hadIndexes, err = w.inherit(w.Legacy.from, data)
+	} else if unknown, hadIndexes, err = w.resume(ctx, slices.Clone(data), deleted); err == nil {
+		// The large files get the low numbers, as they would have by age, so that neighbours are alike for compaction.
+		slices.SortStableFunc(unknown, func(a, b *lake.File) int { return cmp.Compare(b.Rows, a.Rows) })
+		queue = w.startRebuild(unknown, deleted)
 	}
-	// The large files get the low numbers, as they would have by age, so that neighbours are alike for compaction.
-	slices.SortStableFunc(unknown, func(a, b *lake.File) int { return cmp.Compare(b.Rows, a.Rows) })
-	queue = w.startRebuild(unknown, deleted)
-	err = w.log.KeptProgress(ctx, w.sideSequence, func(sequence uint64, progress []journal.Progress) error {
+	if err == nil {
+		unhinted, err = w.planHints(ctx, hadIndexes, data, unknown)
+	}
+	if err == nil {
+		err = w.readKept(ctx)
+	}
+	if err == nil {
+		err = w.replay(ctx)
+	}
+	return queue, unhinted, err
+}
+
+// readKept takes up the progress and tombstones that the hot tier lacks.
+func (w *Writer) readKept(ctx context.Context) error {
+	err := w.log.KeptProgress(ctx, w.kept.Progress, func(at journal.Place, progress []journal.Progress) error {
 		w.Hot.Update(func(hot hottier.Change) { noteProgress(hot, progress) })
-		w.sideSequence = sequence
+		w.kept.Progress = at
 		return w.spill(ctx)
 	})
-	if err != nil {
-		return nil, err
+	if err != nil || !w.Engine.Versioned() {
+		return err
 	}
-	return queue, w.replay(ctx)
+	return w.Tombstones.Read(ctx, w.kept.Tombstones, func(at journal.Place, body []byte) (err error) {
+		w.Hot.Update(func(hot hottier.Change) {
+			err = journal.Tombstones(body).Each(func(key []byte, t journal.Tombstone) { hot.Set(hottier.Tombstones, key, t) })
+		})
+		if w.kept.Tombstones = at; err != nil {
+			return err
+		}
+		return w.spill(ctx)
+	})
 }
 
 // own keeps the files whose rows the hot tier must know.
@@ -44,18 +70,18 @@ func (w *Writer) own(files []*lake.File) []*lake.File {
 	return slices.DeleteFunc(files, func(f *lake.File) bool { return w.Lake.BucketOf(f) != w.Bucket })
 }
 
-// resume takes up the checkpoint, if there is a usable one, and returns the data files that it does not know.
-func (w *Writer) resume(ctx context.Context, data []*lake.File, deleted map[string]*lake.Positions) ([]*lake.File, error) {
+// resume takes up the checkpoint, if there is a usable one, and returns the data files that it does not know, and its indexes.
+func (w *Writer) resume(ctx context.Context, data []*lake.File, deleted map[string]*lake.Positions) ([]*lake.File, map[int]bool, error) {
 	w.counter = position.NewCounter(nil)
 	w.maps.files, w.maps.partitions, w.maps.nextOrder = position.Files{}, make(map[string]uint32), 1
 	stored, err := w.Hot.Checkpoint()
 	if stored == nil && err == nil {
-		return data, nil
+		return data, nil, nil
 	}
 	var c checkpoint
 	if err != nil || gob.NewDecoder(bytes.NewReader(stored)).Decode(&c) != nil ||
 		c.Format != checkpointFormat || c.Incarnation != w.Log.Incarnation() || c.Offset > w.Offset {
-		return data, w.Hot.Discard(ctx)
+		return data, nil, w.Hot.Discard(ctx)
 	}
 	inHead := make(map[string]bool, len(data))
 	for _, file := range data {
@@ -70,22 +96,20 @@ func (w *Writer) resume(ctx context.Context, data []*lake.File, deleted map[stri
 			}
 			w.maps.add(partition, c.Counters[partition].Values, file)
 			if file, err = w.without(file, deleted[file.Path]); err != nil {
-				return nil, err
+				return nil, nil, err
 			}
 			alive.Add(partition, file)
 			w.saved.paths[file.Path] = true
 		}
 	}
-	if w.counter, w.maps.nextOrder = position.NewCounter(c.Counters), c.NextOrder; c.SideCreated == w.log.SideCreated() {
-		w.sideSequence = c.SideSequence
-	}
+	w.counter, w.maps.nextOrder, w.kept = position.NewCounter(c.Counters), c.NextOrder, c.Kept
 	// Entries of rows that died after the checkpoint are still in Pebble. Numbers dealt from now on are above them all.
 	counters := c.Counters
 	w.unpurged.Store(c.Unpurged || c.Offset < w.Offset)
 	w.Hot.Resume(func(ref position.Ref) bool {
 		return int(ref.Partition) >= len(counters) || ref.Number >= counters[ref.Partition].Next || alive.Holds(ref)
 	})
-	return slices.DeleteFunc(data, func(f *lake.File) bool { return w.saved.paths[f.Path] }), nil
+	return slices.DeleteFunc(data, func(f *lake.File) bool { return w.saved.paths[f.Path] }), c.Indexes, nil
 }
 
 // without gives a file's numbers less those of its deleted rows.
@@ -106,7 +130,7 @@ func (w *Writer) without(file position.File, deleted *lake.Positions) (_ positio
 	return file, failed
 }
 
-// spill keeps the notes that a recovery reads within their memory.
+// spill keeps the notes and tombstones that a recovery reads within their memory.
 func (w *Writer) spill(ctx context.Context) error {
 	if !w.Hot.Due() {
 		return nil

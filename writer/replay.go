@@ -2,6 +2,7 @@ package writer
 
 import (
 	"context"
+	"encoding/base64"
 	"slices"
 
 	"github.com/frazildb/frazil/changelog"
@@ -15,10 +16,12 @@ const replayRows, replayBytes = 200_000, 64 << 20
 
 // A logged is a message's after-images.
 type logged struct {
-	sequence uint64
-	progress []journal.Progress
-	ops      []row.Op
-	images   [][]byte // nil for a deletion
+	sequence   uint64
+	progress   []journal.Progress
+	ops        []row.Op
+	images     [][]byte // nil for a deletion
+	hints      hints
+	tombstones journal.Tombstones
 }
 
 // replay applies the log above the lake's offset. It never merges again.
@@ -26,18 +29,25 @@ func (w *Writer) replay(ctx context.Context) error {
 	var messages []logged
 	var keys [][]byte
 	var bytes int
+	var before []byte
 	values := w.Schema.NewValues()
-	err := w.log.Replay(ctx, w.Offset, func(m *changelog.Message, progress []journal.Progress) error {
+	err := w.log.Replay(ctx, w.Offset, func(m *changelog.Message, progress []journal.Progress) (err error) {
 		l := logged{sequence: m.Sequence, progress: progress}
-		err := w.Schema.ReadChanges(m.Body, func(op row.Op, image []byte) error {
+		if l.tombstones, err = w.tombstonesOf(m); err != nil {
+			return err
+		}
+		err = w.Schema.ReadChanges(m.Body, func(op row.Op, image []byte) error {
 			if op == row.UpdateBefore {
+				before = slices.Clone(image)
 				return nil
 			}
 			w.Schema.Split(image, values)
-			if keys = append(keys, w.Schema.KeyOf(nil, values)); op == row.Delete {
-				image = nil
+			key := w.Schema.KeyOf(nil, values)
+			if op == row.Delete {
+				before, image = image, nil
 			}
-			l.ops, l.images = append(l.ops, op), append(l.images, slices.Clone(image))
+			w.hinter.change(&l.hints, key, before, image)
+			keys, l.ops, l.images, before = append(keys, key), append(l.ops, op), append(l.images, slices.Clone(image)), nil
 			return nil
 		})
 		if messages, bytes = append(messages, l), bytes+len(m.Body); err == nil && (len(keys) >= replayRows || bytes >= replayBytes) {
@@ -50,6 +60,17 @@ func (w *Writer) replay(ctx context.Context) error {
 		return err
 	}
 	return w.replayAll(ctx, messages, keys)
+}
+
+func (w *Writer) tombstonesOf(m *changelog.Message) (journal.Tombstones, error) {
+	if !w.Engine.Versioned() {
+		return nil, nil
+	}
+	text, err := row.Annotation(m.Body, tombstonesKey)
+	if err != nil {
+		return nil, err
+	}
+	return base64.StdEncoding.DecodeString(text)
 }
 
 // replayAll applies messages whose rows have the given keys.
@@ -76,7 +97,10 @@ func (w *Writer) replayAll(ctx context.Context, messages []logged, keys [][]byte
 			w.record(g, keys[next], before, m.images[i])
 			next++
 		}
-		g.sequence, g.progress, w.next = m.sequence, m.progress, nil
+		g.sequence, g.progress, g.hints, g.tombstones, w.next = m.sequence, m.progress, m.hints, m.tombstones, nil
+		if err := m.tombstones.Each(func(key []byte, t journal.Tombstone) { g.buried[string(key)] = t }); err != nil {
+			return err
+		}
 		w.apply(g)
 		w.groups.Put(g.reset())
 	}

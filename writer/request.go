@@ -3,11 +3,13 @@ package writer
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/frazildb/frazil/hottier"
 	"github.com/frazildb/frazil/internal/budget"
 	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/journal"
+	"github.com/frazildb/frazil/internal/merge"
 )
 
 // A piece has at most so many rows, and unless it has only one, their old rows take at most so many bytes.
@@ -19,8 +21,11 @@ type Request struct {
 	Lease *budget.Lease         // for Batch, released once its rows are committed or have failed
 	ID    *journal.Request      // nil if the request has no idempotency key
 	If    func(row []byte) bool // if not nil, only keys whose present row passes are written
+	// Reject appends the record to keep of a row that failed to merge. It may be nil if the rows are all deletions.
+	Reject func(dst []byte, w *merge.Write, failure *fault.Input) []byte
 
 	applied  uint32 // the rows with a lower ordinal have been merged, now or in an earlier attempt
+	rejected uint32 // of those
 	sequence uint64
 	done     chan struct{}
 }
@@ -28,12 +33,16 @@ type Request struct {
 // A piece is the next rows of a request, with all that memory may lack to merge them.
 type piece struct {
 	*Request
-	rows   int
-	older  []hottier.Entry // by row, or nil if memory lacks nothing
-	view   *hottier.View   // under which older was read
-	last   bool
-	merged chan struct{}
+	rows       int
+	older      []hottier.Entry     // by row, or nil if memory lacks nothing
+	tombstones []journal.Tombstone // by row, or nil if Pebble has none for them
+	view       *hottier.View       // under which older was read
+	last       bool
+	merged     chan struct{}
 }
+
+// Rejected counts the rows that failed to merge, in this attempt and earlier ones, once Write has returned.
+func (r *Request) Rejected() int { return int(r.rejected) }
 
 // ErrStopped is the answer of a writer that has failed or been stopped.
 var ErrStopped = fault.Unavailable.New("the bucket's writer has stopped")
@@ -45,7 +54,7 @@ var ErrStopped = fault.Unavailable.New("the bucket's writer has stopped")
 func (w *Writer) Write(r *Request) (sequence uint64, failure error) {
 	if r.done = make(chan struct{}); r.ID != nil {
 		earlier, err := w.Progress(r.ID.Key)
-		if r.applied = earlier.Rows; err != nil {
+		if r.applied, r.rejected = earlier.Rows, earlier.Rejected; err != nil {
 			r.Lease.Release()
 			return 0, err
 		}
@@ -82,30 +91,57 @@ func (w *Writer) await(done <-chan struct{}) {
 
 // prepare makes a request's next piece. After an error that is an empty last one, which ends the request in order.
 func (w *Writer) prepare(ctx context.Context, r *Request, most *int, fetched *budget.Lease) (*piece, error) {
-	p := &piece{Request: r, view: w.Hot.Pin(), last: true, merged: make(chan struct{})}
+	p := &piece{Request: r, last: true, merged: make(chan struct{})}
 	select {
 	case <-w.stopped: // and the batch is as it was left, in the middle of a piece
 		return p, ErrStopped
 	default:
 	}
-	if !w.Schema.Keyed() || (w.rebuild.Load() == nil && p.view.Whole()) {
-		p.rows = r.Batch.Len()
+	rows, all := r.Batch.beforeTruncate(), r.Batch.Len()
+	if rows == 0 && all > 0 { // a truncate is a piece of its own, which only notes that it has been done
+		var err error
+		if r.Batch.nextOrdinal() >= r.applied {
+			err = w.truncate(ctx, r)
+		}
+		if p.view = w.Hot.Pin(); err == nil {
+			p.rows, p.last = 1, all == 1
+		}
+		return p, err
+	}
+	if p.view = w.Hot.Pin(); !w.Schema.Keyed() || (w.rebuild.Load() == nil && p.view.Whole()) {
+		p.rows, p.last = rows, rows == all
 		return p, nil
 	}
 	for {
-		found := newResolution(r.Batch.nextKeys(make([][]byte, 0, min(*most, r.Batch.Len()))), toMerge)
+		found := newResolution(r.Batch.nextKeys(make([][]byte, 0, min(*most, rows))), toMerge)
 		if *most > 1 {
 			found.limit = pieceBytes
 		}
-		switch err := w.resolve(ctx, p.view, found); {
-		case errors.Is(err, errOverLimit):
+		err := w.resolve(ctx, p.view, found)
+		if errors.Is(err, errOverLimit) {
 			*most = max(1, *most/8)
-		case err != nil:
-			return p, err
-		default:
-			fetched.Overdraw(found.bytes.Load())
-			p.rows, p.older, p.last = len(found.keys), found.entries, len(found.keys) == r.Batch.Len()
-			return p, nil
+			continue
 		}
+		if err == nil && w.Engine.Versioned() {
+			p.tombstones, err = storedTombstones(p.view, found.keys)
+		}
+		if err == nil {
+			fetched.Overdraw(found.bytes.Load())
+			p.rows, p.older, p.last = len(found.keys), found.entries, len(found.keys) == all
+		}
+		return p, err
 	}
+}
+
+func storedTombstones(view *hottier.View, keys [][]byte) (tombstones []journal.Tombstone, _ error) {
+	_, err := view.Read(hottier.Tombstones, keys, func(i int, e hottier.Entry, inMemory bool) bool {
+		if !inMemory {
+			if tombstones == nil {
+				tombstones = make([]journal.Tombstone, len(keys))
+			}
+			tombstones[i] = slices.Clone(e.Row)
+		}
+		return true
+	})
+	return tombstones, err
 }

@@ -92,7 +92,7 @@ func (w *Writer) resolveOnce(ctx context.Context, view *hottier.View, r *resolut
 	rebuild := w.rebuild.Load() // first, since a file leaves it only once the hot tier has its keys
 	indexes, keys := r.unsettled()
 	var cold []wanted
-	unknown, err := view.Read(keys, func(i int, e hottier.Entry, inMemory bool) bool {
+	unknown, err := view.Read(hottier.Rows, keys, func(i int, e hottier.Entry, inMemory bool) bool {
 		switch i = indexes[i]; {
 		case e.Cold() && r.purpose != toReplay:
 			cold = append(cold, wanted{e.Ref, i})

@@ -22,11 +22,13 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/frazildb/frazil/hottier"
 	"github.com/frazildb/frazil/internal/budget"
 	"github.com/frazildb/frazil/internal/journal"
 	"github.com/frazildb/frazil/internal/lake"
+	"github.com/frazildb/frazil/internal/merge"
 	"github.com/frazildb/frazil/internal/position"
 	"github.com/frazildb/frazil/internal/row"
 )
@@ -34,16 +36,24 @@ import (
 // Config is what a writer works with. The writer closes Hot.
 type Config struct {
 	Schema         *row.Schema
+	Engine         *merge.Engine
+	Indexes        []int // the columns that have a secondary index
+	MaxRow         int
 	Layout, Bucket int
 	Epoch          uint64
 	Offset         uint64 // the lake holds the bucket's log up to here
 	Log            *journal.Log
+	Rejected       journal.Side
+	Tombstones     journal.Side // if the engine is versioned
+	KeepTombstones time.Duration
 	Hot            *hottier.Bucket
+	Legacy         *Legacy // of Hot's last writer, or nil
 	Lake           *lake.Table
-	Indexing       budget.Slots // bounds how many files of the process are indexed at once
-	OnAppend       func()       // called when there is something new to flush
-	OnIndexed      func()       // called when a rebuild has finished with some files
-	OnFailure      func(error)  // called when the writer cannot go on
+	Indexing       budget.Slots            // bounds how many files of the process are indexed at once
+	PinFiles       func() (release func()) // keeps the files of the snapshot that Open is given
+	OnAppend       func()                  // called when there is something new to flush
+	OnIndexed      func()                  // called when a rebuild has finished with some files
+	OnFailure      func(error)             // called when the writer cannot go on
 }
 
 // A Writer is the one owner of a bucket.
@@ -61,20 +71,26 @@ type Writer struct {
 	// Of the merging goroutine.
 	counter     *position.Counter
 	partitioner *row.Partitioner
+	merger      *merge.Merger
+	hinter      hinter
+	spare       []byte // room for merged rows
+	made        int64  // bytes of merged rows that no lease covers yet
 	current     *piece // partly merged
 	next        *group // being filled
 	inFlight    *group // being appended
 	pending     *pending
 
 	// Of the goroutine that flushes.
-	maps         fileMaps
-	saved        saved
-	cut          *pending    // cut off, and not yet committed
-	flush        *lake.Flush // cut's files, once written
-	sideSequence uint64
+	maps  fileMaps
+	saved saved
+	cut   *pending    // cut off, and not yet committed
+	flush *lake.Flush // cut's files, once written
+	kept  kept
 
 	rebuild  atomic.Pointer[rebuild] // nil if the hot tier knows every key
 	indexed  chan struct{}
+	whole    map[int]bool // by column id, the indexes that needed no hints at the recovery
+	hinted   chan struct{}
 	unpurged atomic.Bool
 	tail     atomic.Uint64
 	leased   atomic.Int64
@@ -89,12 +105,15 @@ func Open(ctx context.Context, config Config, head lake.Manifests, deleted map[s
 		tasks:       make(chan func(), 16),
 		stopped:     make(chan struct{}),
 		indexed:     make(chan struct{}),
+		hinted:      make(chan struct{}),
+		merger:      config.Engine.NewMerger(),
+		hinter:      hinter{config.Schema, config.Indexes, config.Schema.NewValues(), config.Schema.NewValues()},
 		partitioner: config.Schema.NewPartitioner(),
 		pending:     newPending(config.Offset),
 	}
 	w.groups.New = func() any { return newGroup(config.Schema.Type) }
-	queue, err := w.recover(ctx, head, deleted)
-	if err != nil {
+	queue, unhinted, err := w.recover(ctx, head, deleted)
+	if w.Legacy = nil; err != nil {
 		config.Hot.Close()
 		return nil, err
 	}
@@ -109,6 +128,11 @@ func Open(ctx context.Context, config Config, head lake.Manifests, deleted map[s
 		report(w.run(w.ctx))
 	}()
 	w.background.Go(func() { report(w.buildIndex(w.ctx, queue)) })
+	unpin := w.PinFiles()
+	w.background.Go(func() {
+		defer unpin()
+		report(w.buildHints(w.ctx, unhinted, deleted))
+	})
 	return w, nil
 }
 
@@ -167,6 +191,11 @@ func (w *Writer) run(ctx context.Context) error {
 		if w.inFlight != nil {
 			<-appended
 		}
+		for _, g := range []*group{w.inFlight, w.next} {
+			if g != nil {
+				release(g.leases)
+			}
+		}
 	}()
 	for {
 		if err := w.merge(); err != nil {
@@ -174,7 +203,7 @@ func (w *Writer) run(ctx context.Context) error {
 		}
 		if w.inFlight == nil && w.next != nil {
 			w.inFlight, w.next = w.next, nil
-			go func(g *group) { appended <- g.append(ctx, w.log) }(w.inFlight)
+			go func(g *group) { appended <- w.store(ctx, g) }(w.inFlight)
 			continue
 		}
 		pieces := w.pieces
@@ -186,6 +215,7 @@ func (w *Writer) run(ctx context.Context) error {
 		case err := <-appended:
 			g := w.inFlight
 			if w.inFlight = nil; err != nil {
+				release(g.leases)
 				return err
 			}
 			w.apply(g)

@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -9,106 +10,181 @@ import (
 	"github.com/frazildb/frazil/internal/row"
 )
 
-// ParseKey reads a key from the text of each of its columns, into the values of a row.
-func ParseKey(schema *row.Schema, parts []string) (row.Values, error) {
-	if len(parts) != len(schema.Key) {
-		return nil, &fault.Input{Cause: errKeyLength(schema)}
+// A KeyForm says what a lookup's keys are made of.
+type KeyForm struct {
+	Schema  *row.Schema
+	Columns []int
+	Prefix  bool // a key may end after any column
+}
+
+// Parse reads a key from the text of each of its columns, into the values of a row.
+func (f KeyForm) Parse(parts []string) (row.Values, error) {
+	if len(parts) > len(f.Columns) || (len(parts) < len(f.Columns) && !f.Prefix) {
+		return nil, &fault.Input{Cause: f.errLength()}
 	}
-	values := schema.NewValues()
-	for n, i := range schema.Key {
+	values := f.Schema.NewValues()
+	for n, i := range f.Columns[:len(parts)] {
 		var err error
-		if values[i], err = schema.Fields[i].ParseText([]byte{}, []byte(parts[n]), nil); err != nil {
-			return nil, &fault.Input{Column: schema.Fields[i].Name, Value: fault.Excerpt([]byte(parts[n])), Cause: err}
+		if values[i], err = f.Schema.Fields[i].ParseText([]byte{}, []byte(parts[n]), nil); err != nil {
+			return nil, &fault.Input{Column: f.Schema.Fields[i].Name, Value: fault.Excerpt([]byte(parts[n])), Cause: err}
 		}
 	}
 	return values, nil
 }
 
-func errKeyLength(schema *row.Schema) error {
+func (f KeyForm) errLength() error {
 	key := &row.Type{}
-	for _, i := range schema.Key {
-		key.Fields = append(key.Fields, schema.Fields[i])
+	for _, i := range f.Columns {
+		key.Fields = append(key.Fields, f.Schema.Fields[i])
+	}
+	if f.Prefix {
+		return fmt.Errorf("a prefix needs one value, not null, for each of the first of (%s), in that order", fieldNames(key))
 	}
 	return fmt.Errorf("a key needs one value, not null, for each of (%s), in that order", fieldNames(key))
 }
 
-// DecodeKeys visits the keys of a lookup: {"keys": [[…], …]} as JSON, or else rows that hold the key's columns.
-func DecodeKeys(r io.Reader, schema *row.Schema, options Options, visit func(row.Values) error) error {
-	if options.Format != JSON {
-		keysOnly := *schema
-		keysOnly.Type = &row.Type{Kind: row.Struct}
-		for _, f := range schema.Fields {
-			f.Required = false
-			keysOnly.Fields = append(keysOnly.Fields, f)
+// check refuses values that are no key of the form.
+func (f KeyForm) check(values row.Values) error {
+	for n, i := range f.Columns {
+		if (values[i] == nil && (n == 0 || !f.Prefix)) || (n > 0 && values[i] != nil && values[f.Columns[n-1]] == nil) {
+			return f.errLength()
 		}
-		return Decode(r, &keysOnly, options, func(w *row.Write) error { return visit(w.Values) })
-	}
-	r, err := Text(r, options.Charset)
-	if err != nil {
-		return err
-	}
-	j := newJSONReader(r, nil)
-	if err := j.expect("{", "keys", "["); err != nil {
-		return err
-	}
-	values := schema.NewValues()
-	for j.PeekKind() != ']' {
-		if err := j.key(schema, values); err != nil {
-			return err
-		}
-		if err := visit(values); err != nil {
-			return err
-		}
-	}
-	if err := j.expect("]", "}"); err != nil {
-		return err
-	}
-	if _, err := j.ReadToken(); !errors.Is(err, io.EOF) {
-		return j.fail("", errLookupShape)
 	}
 	return nil
 }
 
-var errLookupShape = errors.New(`a lookup is written as {"keys": [[…], …]}`)
+// DecodeRows visits the keys of a lookup that are sent as rows with the key's columns.
+func (f KeyForm) DecodeRows(r io.Reader, options Options, visit func(row.Values) error) error {
+	loose := row.Schema{Type: &row.Type{Kind: row.Struct}}
+	for _, field := range f.Schema.Fields {
+		field.Required = false
+		loose.Fields = append(loose.Fields, field)
+	}
+	return Decode(r, &loose, options, func(w *row.Write) error {
+		if err := f.check(w.Values); err != nil {
+			return &fault.Input{Cause: err}
+		}
+		return visit(w.Values)
+	})
+}
 
-func (j *jsonReader) expect(tokens ...string) error {
-	j.last = nil
-	for _, want := range tokens {
-		token, err := j.ReadToken()
-		if errors.Is(err, io.EOF) || (err == nil && token.String() != want) {
+// A Lookup is one that is sent as JSON: {"keys": [[…], …]}, perhaps with "prefix" or "index".
+type Lookup struct {
+	Prefix bool
+	Index  string
+	text   []byte
+}
+
+var errLookupShape = errors.New(`a lookup is written as {"keys": [[…], …]}, and may have "prefix": true or "index": "column"`)
+
+// ReadLookup reads all but a lookup's keys, whose form may follow them.
+func ReadLookup(r io.Reader, charset string) (l Lookup, err error) {
+	if r, err = Text(r, charset); err != nil {
+		return l, err
+	}
+	if l.text, err = io.ReadAll(r); err != nil {
+		return l, &fault.Input{Cause: readFailure(err)}
+	}
+	return l, l.members(func(j *jsonReader) error {
+		if err := j.SkipValue(); err != nil {
+			return j.fail("", err)
+		}
+		return nil
+	})
+}
+
+// members reads the lookup's object, and has readKeys read its keys.
+func (l *Lookup) members(readKeys func(*jsonReader) error) error {
+	j, hasKeys := newJSONReader(bytes.NewReader(l.text), nil), false
+	err := j.expect("{")
+	for err == nil && j.PeekKind() == '"' {
+		var name, value []byte
+		if name, err = j.scalar(); err != nil {
+			return j.fail("", err)
+		}
+		switch member, kind := string(name), j.PeekKind(); {
+		case member == "keys" && !hasKeys:
+			hasKeys, err = true, readKeys(j)
+			continue
+		case member == "prefix" && (kind == 't' || kind == 'f'):
+			l.Prefix, err = kind == 't', j.SkipValue()
+		case member == "index" && kind == '"':
+			value, err = j.scalar()
+			l.Index = string(value)
+		default:
 			err = errLookupShape
 		}
 		if err != nil {
 			return j.fail("", err)
 		}
 	}
+	if err == nil {
+		err = j.expect("}")
+	}
+	if err != nil {
+		return err
+	}
+	if _, err := j.ReadToken(); !errors.Is(err, io.EOF) || !hasKeys {
+		return j.fail("", errLookupShape)
+	}
+	return nil
+}
+
+// Keys visits the lookup's keys.
+func (l Lookup) Keys(form KeyForm, visit func(row.Values) error) error {
+	return l.members(func(j *jsonReader) error {
+		if err := j.expect("["); err != nil {
+			return err
+		}
+		for values := form.Schema.NewValues(); j.PeekKind() != ']'; {
+			if err := j.key(form, values); err != nil {
+				return err
+			}
+			if err := visit(values); err != nil {
+				return err
+			}
+		}
+		return j.expect("]")
+	})
+}
+
+func (j *jsonReader) expect(want string) error {
+	j.last = nil
+	token, err := j.ReadToken()
+	if errors.Is(err, io.EOF) || (err == nil && token.String() != want) {
+		err = errLookupShape
+	}
+	if err != nil {
+		return j.fail("", err)
+	}
 	return nil
 }
 
 // key reads an array of a key's values, or the bare value of a key of one column.
-func (j *jsonReader) key(schema *row.Schema, values row.Values) (err error) {
-	bare := j.PeekKind() != '[' && len(schema.Key) == 1
+func (j *jsonReader) key(form KeyForm, values row.Values) (err error) {
+	bare := j.PeekKind() != '[' && (len(form.Columns) == 1 || form.Prefix)
 	if !bare {
 		if err := j.expect("["); err != nil {
 			return err
 		}
 	}
-	for _, i := range schema.Key {
-		if values[i] = nil; j.PeekKind() != ']' {
-			values[i], _, err = j.value([]byte{}, schema.Fields[i].Type)
+	for n, i := range form.Columns {
+		ended := j.PeekKind() == ']' || (bare && n > 0)
+		if values[i] = nil; !ended {
+			values[i], _, err = j.value([]byte{}, form.Schema.Fields[i].Type)
 		}
-		if err == nil && values[i] == nil {
-			err = errKeyLength(schema)
+		if err == nil && values[i] == nil && (!ended || !form.Prefix || n == 0) {
+			err = form.errLength()
 		}
 		if err != nil {
-			return j.fail(schema.Fields[i].Name, err)
+			return j.fail(form.Schema.Fields[i].Name, err)
 		}
 	}
 	if bare {
 		return nil
 	}
 	if kind := j.PeekKind(); kind != ']' && kind != 0 {
-		return j.fail("", errKeyLength(schema))
+		return j.fail("", form.errLength())
 	}
 	return j.expect("]")
 }

@@ -1,10 +1,12 @@
 package commit
 
 import (
+	"maps"
 	"math/bits"
 	"slices"
 
 	"github.com/frazildb/frazil/internal/lake"
+	"github.com/frazildb/frazil/internal/row"
 )
 
 // fanIn manifests of one tier merge into one of the next, so a snapshot has few, and an entry is rewritten seldom.
@@ -13,7 +15,28 @@ const fanIn = 8
 // tier is the logarithm, to the base fanIn, of a manifest's size.
 func tier(entries int) int { return (bits.Len(uint(entries|1)) - 1) / 3 }
 
-// plan completes a snapshot's one new manifest of a kind. Beside the added files, it takes in each manifest that has a
+// planAll gives a snapshot's new manifests, at most one for each kind and spec, and the present ones that it keeps.
+func planAll(current lake.Manifests, added []*lake.File, remove map[*lake.File]bool) (drafts []lake.Draft, kept lake.Manifests) {
+	specs := make(map[int]bool)
+	for _, m := range current {
+		specs[m.Spec] = true
+	}
+	for _, file := range added {
+		specs[row.SpecID(file.Partition)] = true
+	}
+	for _, deletes := range []bool{false, true} {
+		for _, spec := range slices.Sorted(maps.Keys(specs)) {
+			own := slices.DeleteFunc(slices.Clone(added), func(f *lake.File) bool { return (f.Kind != lake.Data) != deletes || row.SpecID(f.Partition) != spec })
+			draft, untouched := plan(current, lake.Draft{Deletes: deletes, Spec: spec, Added: own}, remove)
+			if kept = append(kept, untouched...); len(draft.Added)+len(draft.Deleted) > 0 {
+				drafts = append(drafts, draft)
+			}
+		}
+	}
+	return drafts, kept
+}
+
+// plan completes a snapshot's one new manifest of a kind and spec. Beside the added files, it takes in each manifest that has a
 // file to remove, and each tier that it would fill. The others of its kind are kept as they are.
 func plan(current lake.Manifests, draft lake.Draft, remove map[*lake.File]bool) (_ lake.Draft, kept lake.Manifests) {
 	removed := func(e lake.Entry) bool { return remove[e.File] }
@@ -28,7 +51,7 @@ func plan(current lake.Manifests, draft lake.Draft, remove map[*lake.File]bool) 
 	}
 	for _, m := range current {
 		switch {
-		case m.Deletes != draft.Deletes, len(m.Entries) == 0:
+		case m.Deletes != draft.Deletes, m.Spec != draft.Spec, len(m.Entries) == 0:
 		case slices.ContainsFunc(m.Entries, removed):
 			absorb(m)
 		default:

@@ -34,6 +34,9 @@ func (c *Committer) publish(change func(*Status)) {
 	c.status = &next
 }
 
+// End, called from within FlushThen, makes that round the last. cause must be a fault.Conflict.
+func (c *Committer) End(cause error) { c.publish(func(s *Status) { s.Err = cause }) }
+
 // Status gives the latest round's result.
 func (c *Committer) Status() *Status {
 	c.mu.Lock()

@@ -62,11 +62,10 @@ func (h *head) write(ctx context.Context, files *lake.Table, metadata icetable.M
 	if err != nil {
 		return err
 	}
-	data, kept := plan(h.manifests, lake.Draft{Added: next.added}, next.removed)
-	deletesDraft, keptDeletes := plan(h.manifests, lake.Draft{Deletes: true, Added: deletes}, next.removed)
-	drafts := slices.DeleteFunc([]lake.Draft{data, deletesDraft}, func(d lake.Draft) bool { return len(d.Added)+len(d.Deleted) == 0 })
-	next.added, next.snapshot, next.fresh = slices.Concat(next.added, deletes), newSnapshot(metadata), len(drafts)
-	next.manifests, err = files.WriteManifests(ctx, next.snapshot, drafts, append(kept, keptDeletes...))
+	next.added = slices.Concat(next.added, deletes)
+	drafts, kept := planAll(h.manifests, next.added, next.removed)
+	next.snapshot, next.fresh = newSnapshot(metadata), len(drafts)
+	next.manifests, err = files.WriteManifests(ctx, next.snapshot, drafts, kept)
 	return err
 }
 

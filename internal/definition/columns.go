@@ -19,6 +19,9 @@ import (
 // CursorColumn follows the row in the changelog's Arrow form over HTTP, so no table may have it.
 const CursorColumn = "_cursor"
 
+// KeyColumn precedes the row in the Arrow form of a lookup by prefix or index, so no table may have it.
+const KeyColumn = "_key_index"
+
 // Limits bound a table's shape.
 type Limits struct {
 	Columns int // nested fields count too
@@ -85,6 +88,8 @@ func (p *typeParser) field(c api.Column, depth int) (_ iceberg.NestedField, err 
 	switch {
 	case depth > p.limits.Nesting:
 		err = p.limits.errNesting()
+	case depth > 1 && c.Aggregate+c.VersionColumn != "":
+		err = errors.New("a nested field has no aggregate or version column of its own")
 	case bytes.HasPrefix(c.Type, []byte("{")):
 		f.Type, err = p.nested(c.Type, depth)
 	default:
@@ -111,9 +116,9 @@ func (p *typeParser) nested(text json.RawMessage, depth int) (iceberg.Type, erro
 			parts = append(parts, f.Column)
 		}
 	case "list":
-		parts = []api.Column{{Name: "element", Type: n.Element}}
+		parts = []api.Column{{Name: "element", Type: n.Element, Required: n.ElementRequired}}
 	case "map":
-		parts = []api.Column{{Name: "key", Type: n.Key}, {Name: "value", Type: n.Value}}
+		parts = []api.Column{{Name: "key", Type: n.Key}, {Name: "value", Type: n.Value, Required: n.ValueRequired}}
 	default:
 		return nil, fmt.Errorf("the type %q is unknown; use %s", n.Type, typeNames)
 	}
@@ -124,15 +129,20 @@ func (p *typeParser) nested(text json.RawMessage, depth int) (iceberg.Type, erro
 			return nil, fmt.Errorf("%s: %w", part.Name, err)
 		}
 	}
-	switch n.Type {
+	return nestedOf(n.Type, fields), nil
+}
+
+// nestedOf makes a struct, list or map of its parts.
+func nestedOf(kind string, fields []iceberg.NestedField) iceberg.Type {
+	switch kind {
 	case "list":
-		return &iceberg.ListType{ElementID: fields[0].ID, Element: fields[0].Type, ElementRequired: n.ElementRequired}, nil
+		return &iceberg.ListType{ElementID: fields[0].ID, Element: fields[0].Type, ElementRequired: fields[0].Required}
 	case "map":
 		return &iceberg.MapType{
-			KeyID: fields[0].ID, KeyType: fields[0].Type, ValueID: fields[1].ID, ValueType: fields[1].Type, ValueRequired: n.ValueRequired,
-		}, nil
+			KeyID: fields[0].ID, KeyType: fields[0].Type, ValueID: fields[1].ID, ValueType: fields[1].Type, ValueRequired: fields[1].Required,
+		}
 	}
-	return &iceberg.StructType{FieldList: fields}, nil
+	return &iceberg.StructType{FieldList: fields}
 }
 
 func (l Limits) errNesting() error {
@@ -142,7 +152,7 @@ func (l Limits) errNesting() error {
 // checkColumns refuses a schema that a streaming table cannot have.
 func (l Limits) checkColumns(fields []iceberg.NestedField) error {
 	for _, f := range fields {
-		if slices.Contains([]string{row.OpColumn, CursorColumn, "_file", "_pos", "_row_id", "_last_updated_sequence_number"}, strings.ToLower(f.Name)) {
+		if slices.Contains([]string{row.OpColumn, CursorColumn, KeyColumn, "_file", "_pos", "_row_id", "_last_updated_sequence_number"}, strings.ToLower(f.Name)) {
 			return &fault.Input{Column: f.Name, Cause: errors.New("the name is reserved")}
 		}
 	}

@@ -9,39 +9,32 @@ import (
 	"github.com/frazildb/frazil/internal/fault"
 )
 
-// CheckUpdates refuses what an engine may not do to a streaming table. It may set properties and the sort order, and tag and expire snapshots.
+// CheckUpdates refuses what an engine may not do to a streaming table. It may alter it, and tag and expire snapshots.
 func CheckUpdates(updates icetable.Updates, table catalog.Record) error {
 	for _, u := range updates {
 		switch u.Action() {
 		case icetable.UpdateAddSnapshot:
 			return fault.Invalid.New("%s is a streaming table, whose snapshots only Frazil writes: send the rows to POST /api/v1/tables/%[1]s/rows", table.Name)
-		case icetable.UpdateAddSchema, icetable.UpdateSetCurrentSchema, icetable.UpdateAddSpec, icetable.UpdateSetDefaultSpec,
-			icetable.UpdateSetLocation, icetable.UpdateUpgradeFormatVersion, icetable.UpdateAddEncryptionKey:
+		case icetable.UpdateRemoveSchemas, icetable.UpdateRemoveSpec:
+			return fault.Invalid.New("%s is a streaming table, which keeps its earlier schemas and specs for the rows that were written under them", table.Name)
+		case icetable.UpdateSetLocation, icetable.UpdateUpgradeFormatVersion, icetable.UpdateAddEncryptionKey:
 			return fault.Invalid.New("%s is a streaming table, which does not take the update %s: create a new table, and load the rows into it", table.Name, u.Action())
 		}
 	}
 	return nil
 }
 
-// CheckCommit refuses the result of an engine's commit if it changes what kind of table this is, or its rows.
-func CheckCommit(before *catalog.Table, after icetable.Metadata) error {
-	was, is := before.Metadata.Properties(), after.Properties()
-	if before.Log == nil {
-		if IsStreaming(is) {
-			return ErrPlain(before.Name.String())
-		}
-		return nil
+// CheckCommit refuses the result of a commit if it changes what kind of table this is, or its rows.
+func CheckCommit(before *catalog.Table, after icetable.Metadata, limits Limits) (Effect, error) {
+	switch {
+	case before.Log == nil && IsStreaming(after.Properties()):
+		return Effect{}, ErrPlain(before.Name.String())
+	case before.Log == nil:
+		return Effect{}, nil
+	case head(before.Metadata) != head(after):
+		return Effect{}, fault.Invalid.New("%s is a streaming table, whose branch main only Frazil moves: write the old rows again instead", before.Name)
 	}
-	for _, name := range defining() {
-		if was[name] != is[name] {
-			return fault.Invalid.New("%s is fixed when a table is created", name)
-		}
-	}
-	if head(before.Metadata) != head(after) {
-		return fault.Invalid.New("%s is a streaming table, whose branch main only Frazil moves: write the old rows again instead", before.Name)
-	}
-	_, _, err := Compile(after)
-	return err
+	return checkChange(before.Metadata, after, limits)
 }
 
 // Own lists those of some properties that are Frazil's.

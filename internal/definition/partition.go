@@ -53,7 +53,7 @@ func parseTerm(term string, schema *iceberg.Schema) (column string, _ iceberg.Tr
 		}
 		function = fmt.Sprintf("%s[%d]", function, n)
 	}
-	names, err := splitNames(arguments)
+	names, err := SplitNames(arguments)
 	if err != nil || len(names) != 1 {
 		return "", nil, errTerm
 	}

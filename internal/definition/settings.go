@@ -13,16 +13,18 @@ import (
 
 	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/ident"
+	"github.com/frazildb/frazil/internal/merge"
 )
 
 const prefix = "frazil."
 
 // The properties that define a table, and never change.
 const (
-	PrimaryKey = prefix + "primary-key"
-	Buckets    = prefix + "buckets"
-	BucketKey  = prefix + "bucket-key"
-	Merge      = prefix + "merge"
+	PrimaryKey    = prefix + "primary-key"
+	Buckets       = prefix + "buckets"
+	BucketKey     = prefix + "bucket-key"
+	Merge         = prefix + "merge"
+	VersionColumn = prefix + "version-column"
 )
 
 // The properties that may change at any time.
@@ -37,13 +39,16 @@ const (
 	JSONFeed       = prefix + "changelog.json"
 	TTL            = prefix + "ttl"
 	TTLColumn      = prefix + "ttl-column"
+	Indexes        = prefix + "indexes"
+	KeepTombstones = prefix + "tombstones.keep"
+
+	// These are followed by a column's name.
+	aggregateOf = prefix + "aggregate."
+	versionOf   = VersionColumn + "."
 )
 
-// The values of Merge.
-const (
-	Upsert = "upsert"
-	Append = "append"
-)
+// Append is the value of Merge for a table without a key.
+const Append = string(merge.Append)
 
 const (
 	defaultBuckets = 4
@@ -52,10 +57,12 @@ const (
 
 // Settings are a streaming table's properties, parsed.
 type Settings struct {
-	Key            []string
-	BucketKey      string
-	Buckets        int
-	Merge          string
+	Key       []string
+	BucketKey string
+	Buckets   int
+	merge.Rules
+	Indexes        []string
+	KeepTombstones time.Duration
 	CommitInterval time.Duration
 	KeepSnapshots  int
 	AutoCompact    bool
@@ -81,7 +88,8 @@ func IsStreaming(properties map[string]string) bool {
 // ParseSettings reads a streaming table's properties, and fills in the defaults.
 func ParseSettings(properties map[string]string) (Settings, error) {
 	s := Settings{
-		Buckets: defaultBuckets, Merge: Upsert, CommitInterval: time.Second, KeepSnapshots: 120, AutoCompact: true,
+		Buckets: defaultBuckets, Rules: merge.Rules{Kind: merge.Upsert, Versions: map[string]string{}, Aggregates: map[string]string{}},
+		KeepTombstones: 7 * 24 * time.Hour, CommitInterval: time.Second, KeepSnapshots: 120, AutoCompact: true,
 		HistoryEvery: time.Hour, HistoryKeep: 24 * time.Hour, Grace: time.Hour, Retention: 24 * time.Hour,
 	}
 	for _, name := range slices.Sorted(maps.Keys(properties)) {
@@ -95,28 +103,40 @@ func ParseSettings(properties map[string]string) (Settings, error) {
 	switch {
 	case s.TTL > 0 && s.TTLColumn == "":
 		return s, fault.Invalid.New("%s needs %s, the date or timestamp by which rows expire", TTL, TTLColumn)
-	case s.Merge == Append && (len(s.Key) > 0 || s.BucketKey != ""):
-		return s, fault.Invalid.New("an append table keeps every row, so it takes no primary key or bucket key")
-	case s.Merge != Append && len(s.Key) == 0:
+	case s.Kind == merge.Append && (len(s.Key)+len(s.Indexes) > 0 || s.BucketKey != ""):
+		return s, fault.Invalid.New("an append table keeps every row, so it takes no primary key, bucket key or index")
+	case s.Kind != merge.Append && len(s.Key) == 0:
 		return s, fault.Invalid.New(`a streaming table needs a primary key (%s), or else the merge "append" (%s)`, PrimaryKey, Merge)
-	case s.Merge != Append && !slices.Contains(s.Key, s.BucketKey):
+	case s.Kind != merge.Append && !slices.Contains(s.Key, s.BucketKey):
 		return s, fault.Invalid.New("the bucket key %q must be one of the primary key's columns", s.BucketKey)
 	}
 	return s, nil
 }
 
 func (s *Settings) set(name, value string) (err error) {
-	switch name {
+	switch family, column := familyOf(name); family {
 	case PrimaryKey:
-		s.Key, err = splitNames(value)
+		s.Key, err = SplitNames(value)
 	case BucketKey:
 		s.BucketKey = value
 	case Buckets:
 		s.Buckets, err = parseCount(value, maxBuckets)
 	case Merge:
-		if s.Merge = value; value != Upsert && value != Append {
-			err = fmt.Errorf("it must be %s or %s", Upsert, Append)
+		if s.Kind = merge.Kind(value); !slices.Contains(merge.Kinds(), s.Kind) {
+			err = fmt.Errorf("it must be one of %s", merge.Kinds())
 		}
+	case VersionColumn:
+		s.Version = value
+	case versionOf:
+		s.Versions[column] = value
+	case aggregateOf:
+		s.Aggregates[column] = value
+	case Indexes:
+		if value != "" {
+			s.Indexes, err = SplitNames(value)
+		}
+	case KeepTombstones:
+		s.KeepTombstones, err = parseDuration(value, time.Second)
 	case CommitInterval:
 		s.CommitInterval, err = parseDuration(value, time.Millisecond)
 	case HistoryEvery:
@@ -144,7 +164,10 @@ func (s *Settings) set(name, value string) (err error) {
 	default:
 		if strings.HasPrefix(name, prefix) {
 			err = fmt.Errorf("there is no such property; there are %s",
-				strings.Join([]string{PrimaryKey, Buckets, BucketKey, Merge, CommitInterval, KeepSnapshots, AutoCompact, HistoryEvery, HistoryKeep, Grace, Retention, JSONFeed, TTL, TTLColumn}, ", "))
+				strings.Join([]string{
+					PrimaryKey, Buckets, BucketKey, Merge, VersionColumn, versionOf + "COLUMN", aggregateOf + "COLUMN", Indexes, KeepTombstones,
+					CommitInterval, KeepSnapshots, AutoCompact, HistoryEvery, HistoryKeep, Grace, Retention, JSONFeed, TTL, TTLColumn,
+				}, ", "))
 		}
 	}
 	return err
@@ -182,8 +205,8 @@ func parseCount(value string, most int) (int, error) {
 	return n, nil
 }
 
-// splitNames reads names between commas, any of which may be in double quotes or backticks.
-func splitNames(text string) (names []string, _ error) {
+// SplitNames reads names between commas, any of which may be in double quotes or backticks.
+func SplitNames(text string) (names []string, _ error) {
 	for rest, more := text, true; more; {
 		var name string
 		if rest = strings.TrimSpace(rest); strings.IndexAny(rest, "\"`") == 0 {
@@ -204,7 +227,7 @@ func splitNames(text string) (names []string, _ error) {
 	return names, nil
 }
 
-// joinNames writes what splitNames reads.
+// joinNames writes what SplitNames reads.
 func joinNames(names ...string) string {
 	quoted := slices.Clone(names)
 	for i, name := range names {

@@ -1,7 +1,9 @@
 package definition
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -12,6 +14,7 @@ import (
 	"github.com/frazildb/frazil/api"
 	"github.com/frazildb/frazil/catalog"
 	"github.com/frazildb/frazil/internal/fault"
+	"github.com/frazildb/frazil/internal/merge"
 	"github.com/frazildb/frazil/internal/row"
 )
 
@@ -30,12 +33,17 @@ func Propose(d api.TableDefinition, limits Limits) (p catalog.Proposal, err erro
 	if p.Order, err = parseOrder(d.SortBy, p.Schema); err != nil {
 		return p, err
 	}
-	p.Spec, p.Properties = iceberg.NewPartitionSpec(fields...), iceberg.Properties{Merge: Upsert}
+	p.Spec, p.Properties = iceberg.NewPartitionSpec(fields...), iceberg.Properties{Merge: string(merge.Upsert)}
 	maps.Copy(p.Properties, d.Properties)
-	for name, value := range map[string]string{
+	defined := map[string]string{
 		PrimaryKey: joinNames(d.PrimaryKey...), BucketKey: d.BucketKey, Merge: d.Merge,
 		Buckets: unlessZero(d.Buckets), icetable.PropertyFormatVersion: unlessZero(d.FormatVersion),
-	} {
+		VersionColumn: d.VersionColumn, Indexes: joinNames(d.Indexes...),
+	}
+	for _, c := range d.Columns {
+		maps.Copy(defined, columnProperties(c))
+	}
+	for name, value := range defined {
 		if given, twice := d.Properties[name]; twice && value != "" && value != given {
 			return p, fault.Invalid.New("the property %s is %q, and the definition says %q", name, given, value)
 		} else if value != "" {
@@ -69,7 +77,7 @@ func Complete(p catalog.Proposal, limits Limits) (catalog.Proposal, error) {
 	if _, err := row.FromSchema(p.Schema); err != nil {
 		return p, fault.Invalid.New("column %w", err)
 	}
-	if s.Merge != Append {
+	if s.Kind != merge.Append {
 		if p.Schema, err = withKey(p.Schema, s.Key); err != nil {
 			return p, err
 		}
@@ -78,7 +86,7 @@ func Complete(p catalog.Proposal, limits Limits) (catalog.Proposal, error) {
 		}
 		p.Properties[PrimaryKey], p.Properties[BucketKey] = joinNames(s.Key...), s.BucketKey
 	}
-	p.Properties[Merge], p.Properties[Buckets] = s.Merge, strconv.Itoa(s.Buckets)
+	p.Properties[Merge], p.Properties[Buckets] = string(s.Kind), strconv.Itoa(s.Buckets)
 	// At a commit a second, Iceberg's default of 100 would only swell the metadata.
 	p.Properties[icetable.MetadataPreviousVersionsMaxKey] = p.Properties.Get(icetable.MetadataPreviousVersionsMaxKey, "10")
 	return p, nil
@@ -133,18 +141,62 @@ func addBuckets(p *catalog.Proposal, s *Settings) error {
 
 // Compile reads a streaming table's metadata.
 func Compile(metadata icetable.Metadata) (Settings, *row.Schema, error) {
-	s, err := ParseSettings(metadata.Properties())
+	return compile(metadata, metadata.Properties())
+}
+
+func compile(metadata icetable.Metadata, properties iceberg.Properties) (Settings, *row.Schema, error) {
+	s, err := ParseSettings(properties)
 	if err != nil {
 		return s, nil, err
 	}
 	schema, err := row.NewSchema(metadata.CurrentSchema(), metadata.PartitionSpec(), s.Key, s.BucketKey, s.Buckets)
+	if err == nil {
+		err = schema.AddHistory(metadata)
+	}
 	if err == nil {
 		_, err = schema.NewOrder(metadata.SortOrder())
 	}
 	if err != nil {
 		return s, nil, fault.Invalid.New("%w", err)
 	}
-	return s, schema, checkTTLColumn(s.TTLColumn, schema)
+	_, err = merge.New(schema, s.Rules)
+	return s, schema, cmp.Or(err, checkKey(schema), checkPartitionNames(schema), checkIndexes(s.Indexes, schema), checkTTLColumn(s.TTLColumn, schema))
+}
+
+func checkKey(schema *row.Schema) error {
+	for _, i := range schema.Key {
+		if !schema.Fields[i].Required {
+			return &fault.Input{Column: schema.Fields[i].Name, Cause: errors.New("a key column must stay required")}
+		}
+	}
+	if schema.Keyed() && schema.Spec.Bucket < 0 {
+		return fault.Invalid.New("the table's partitions must keep bucket(%d, %s), by which its rows find their writers", schema.Buckets, schema.Fields[schema.BucketKey].Name)
+	}
+	return nil
+}
+
+// checkPartitionNames refuses a column with the name of another's partition field, since Java could not load the table.
+func checkPartitionNames(schema *row.Schema) error {
+	for _, spec := range schema.Specs {
+		for _, f := range spec.Iceberg.Fields() {
+			if i := schema.Index(f.Name); i >= 0 && schema.Fields[i].ID != f.SourceID() {
+				return &fault.Input{Column: f.Name, Cause: errors.New("a partition field has or had this name")}
+			}
+		}
+	}
+	return nil
+}
+
+func checkIndexes(names []string, schema *row.Schema) error {
+	for _, name := range names {
+		switch i := schema.Index(name); {
+		case i < 0:
+			return &fault.Input{Column: name, Cause: errors.New("it is to have an index, and the table has no such column")}
+		case schema.Fields[i].Nested():
+			return &fault.Input{Column: name, Cause: fmt.Errorf("a %s cannot have an index", schema.Fields[i].Type)}
+		}
+	}
+	return nil
 }
 
 func checkTTLColumn(name string, schema *row.Schema) error {
@@ -161,10 +213,14 @@ func checkTTLColumn(name string, schema *row.Schema) error {
 // Describe gives the definition that would create a table like this one.
 func Describe(t *catalog.Table, s Settings) (api.TableDefinition, error) {
 	schema, properties := t.Metadata.CurrentSchema(), maps.Clone(t.Metadata.Properties())
-	for _, name := range defining() {
-		delete(properties, name)
-	}
+	maps.DeleteFunc(properties, func(name, _ string) bool {
+		family, _ := familyOf(name)
+		return slices.Contains([]string{PrimaryKey, Buckets, BucketKey, Merge, VersionColumn, Indexes, aggregateOf, versionOf}, family)
+	})
 	columns, err := Columns(schema.Fields())
+	for i, c := range columns {
+		columns[i].Aggregate, columns[i].VersionColumn = s.Aggregates[c.Name], s.Versions[c.Name]
+	}
 	return api.TableDefinition{
 		Name:          t.Name.String(),
 		Columns:       columns,
@@ -173,10 +229,10 @@ func Describe(t *catalog.Table, s Settings) (api.TableDefinition, error) {
 		SortBy:        ordering(t.Metadata.SortOrder(), schema),
 		Buckets:       s.Buckets,
 		BucketKey:     s.BucketKey,
-		Merge:         s.Merge,
+		Merge:         string(s.Kind),
+		VersionColumn: s.Version,
+		Indexes:       s.Indexes,
 		FormatVersion: t.Metadata.Version(),
 		Properties:    properties,
 	}, err
 }
-
-func defining() []string { return []string{PrimaryKey, Buckets, BucketKey, Merge} }

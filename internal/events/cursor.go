@@ -8,7 +8,8 @@ import (
 	"slices"
 )
 
-const cursorFormat = 1
+// A cursor of the second format has two more numbers at its start, for a net read.
+const plainFormat, netFormat = 1, 2
 
 // A Cursor is a place in a table's changelog. All buckets share one stream, so one sequence is the place in all.
 type Cursor struct {
@@ -22,14 +23,20 @@ type Cursor struct {
 	// Until the log has passed them all: the sequence up to which the snapshot held each bucket of Layout.
 	Layout uint64
 	Floors []uint64
+
+	// Within a net read from this place: the last message that it covers, and how many keys are read.
+	NetEnd, NetKeys uint64
 }
 
 // AppendText appends the cursor's opaque form, which needs no escaping in URLs or JSON.
 func (c Cursor) AppendText(dst []byte) []byte {
-	raw, _ := hex.AppendDecode(append(make([]byte, 0, 64), cursorFormat), []byte(c.Incarnation)) // the catalog makes it hex
+	raw, _ := hex.AppendDecode(append(make([]byte, 0, 64), plainFormat), []byte(c.Incarnation)) // the catalog makes it hex
 	numbers := []uint64{c.Sequence, c.Epoch, c.Row, uint64(len(c.Floors))}
 	if len(c.Floors) > 0 {
 		numbers = append(append(numbers, c.Snapshot, c.File, c.Position, c.Layout), c.Floors...)
+	}
+	if c.NetEnd != 0 {
+		raw[0], numbers = netFormat, slices.Insert(numbers, 0, c.NetEnd, c.NetKeys)
 	}
 	for _, n := range numbers {
 		raw = binary.AppendUvarint(raw, n)
@@ -45,7 +52,7 @@ var errCursor = errors.New("not a cursor of this release")
 func ParseCursor(text string) (Cursor, error) {
 	const incarnationEnd = 1 + 8
 	raw, err := base64.RawURLEncoding.DecodeString(text)
-	if err != nil || len(raw) < incarnationEnd || raw[0] != cursorFormat {
+	if err != nil || len(raw) < incarnationEnd || (raw[0] != plainFormat && raw[0] != netFormat) {
 		return Cursor{}, errCursor
 	}
 	var numbers []uint64
@@ -57,6 +64,9 @@ func ParseCursor(text string) (Cursor, error) {
 		numbers, rest = append(numbers, n), rest[size:]
 	}
 	c := Cursor{Incarnation: hex.EncodeToString(raw[1:incarnationEnd])}
+	if raw[0] == netFormat && len(numbers) > 2 {
+		c.NetEnd, c.NetKeys, numbers = numbers[0], numbers[1], numbers[2:]
+	}
 	switch {
 	case len(numbers) > 8 && numbers[3] == uint64(len(numbers)-8):
 		c.Snapshot, c.File, c.Position, c.Layout, c.Floors = numbers[4], numbers[5], numbers[6], numbers[7], numbers[8:]

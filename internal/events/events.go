@@ -17,6 +17,7 @@ import (
 
 // An Event is one change to a row. Before is nil in an insert, and After in a delete.
 type Event struct {
+	Type          *row.Type // of its rows
 	Before, After []byte
 	Cursor        Cursor // just after the event
 	Time          time.Time
@@ -71,6 +72,8 @@ func (h *Hold) Release() {
 type Options struct {
 	Follow  bool  // wait for new events, and do not end at the head
 	Buckets []int // empty for all
+	Columns []int // by field id; nil for all
+	Net     bool  // give each key one event for all that the log has, and then for all that it has gained meanwhile
 }
 
 func (o Options) wants(bucket int) bool {
@@ -89,13 +92,9 @@ func (s *Source) Read(ctx context.Context, from Cursor, options Options, sink Si
 	if len(from.Floors) > 0 {
 		hold.MoveTo(from.Sequence)
 	}
-	state, err := s.Log.State(ctx)
-	if err == nil && from.Snapshot != 0 {
-		err = s.readSnapshot(ctx, from, options, sink)
-		from.Snapshot, from.File, from.Position = 0, 0, 0
-	}
+	sink, err := s.project(options, sink)
 	if err == nil {
-		err = s.readLog(ctx, from, state.LastSeq, options, sink, hold)
+		err = s.read(ctx, from, options, sink, hold)
 	}
 	if errors.Is(err, changelog.ErrGap) {
 		return gone("%w", err)
@@ -103,15 +102,42 @@ func (s *Source) Read(ctx context.Context, from Cursor, options Options, sink Si
 	return err
 }
 
-func (s *Source) readLog(ctx context.Context, at Cursor, head uint64, options Options, sink Sink, hold *Hold) error {
+func (s *Source) read(ctx context.Context, at Cursor, options Options, sink Sink, hold *Hold) error {
+	state, err := s.Log.State(ctx)
+	if err == nil && at.Snapshot != 0 {
+		err = s.readSnapshot(ctx, at, options, sink)
+		at.Snapshot, at.File, at.Position = 0, 0, 0
+	}
+	if err == nil && at.NetEnd != 0 {
+		at, err = s.readNet(ctx, at, at.NetEnd, options, sink, hold)
+	}
+	if err == nil && (!options.Net || !s.Schema.Keyed()) {
+		_, err = s.readLog(ctx, at, state.LastSeq, options, sink, hold)
+		return err
+	}
+	for head := state.LastSeq; err == nil; {
+		if at, err = s.readNet(ctx, at, head, options, sink, hold); err != nil || !options.Follow {
+			break
+		}
+		hold.Release()
+		head, err = s.awaitMore(ctx, at, sink)
+	}
+	return err
+}
+
+// readLog gives the place after the last message that it has read.
+func (s *Source) readLog(ctx context.Context, at Cursor, head uint64, options Options, sink Sink, hold *Hold) (Cursor, error) {
 	skip := at.Row
 	if skip > 0 {
-		at.Sequence--
+		at.Sequence, at.Row = at.Sequence-1, 0
 	}
 	reader := s.Log.Read(0, changelog.All, at.Sequence)
 	defer reader.Close()
 	for options.Follow || at.Sequence < head {
 		m, err := reader.Next(ctx)
+		if ctx.Err() != nil { // the message may be of a later schema than this one
+			return at, ctx.Err()
+		}
 		if errors.Is(err, io.EOF) {
 			hold.Release()
 			if err = sink.Idle(); err == nil {
@@ -127,16 +153,15 @@ func (s *Source) readLog(ctx context.Context, at Cursor, head uint64, options Op
 			skip = 0
 		}
 		if err != nil {
-			return err
+			return at, err
 		}
 	}
-	return nil
+	return at, nil
 }
 
 // readMessage pairs a message's rows into events, leaving out its first skip rows.
 func (s *Source) readMessage(m *changelog.Message, at Cursor, skip uint64, sink Sink) error {
-	event := Event{Cursor: at, Time: m.Time, Bucket: m.Bucket}
-	event.Cursor.Row = 0
+	event := Event{Type: s.Schema.Type, Cursor: at, Time: m.Time, Bucket: m.Bucket}
 	var before []byte
 	return s.Schema.ReadChanges(m.Body, func(op row.Op, image []byte) error {
 		if event.Cursor.Row++; event.Cursor.Row <= skip {

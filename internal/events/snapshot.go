@@ -61,7 +61,7 @@ func (s *Source) readSnapshot(ctx context.Context, from Cursor, options Options,
 	if err != nil {
 		return err
 	}
-	event := Event{Cursor: from, Time: time.UnixMilli(snapshot.TimestampMs), Snapshot: true}
+	event := Event{Type: s.Schema.Type, Cursor: from, Time: time.UnixMilli(snapshot.TimestampMs), Snapshot: true}
 	for i, file := range manifests.Data() {
 		if event.Cursor.File, event.Bucket = uint64(i), s.bucketOf(file); uint64(i) < from.File || !options.wants(event.Bucket) {
 			continue

@@ -76,8 +76,8 @@ func (s *Source) verify(ctx context.Context, c Cursor, first, last uint64) error
 	switch {
 	case c.Incarnation != s.Log.Incarnation():
 		return gone("the cursor belongs to another table, or to a log that this one has replaced")
-	case c.Sequence > last:
-		return gone("the cursor is at message %d, and the log has been cut back to %d", c.Sequence, last)
+	case max(c.Sequence, c.NetEnd) > last:
+		return gone("the cursor is at message %d, and the log has been cut back to %d", max(c.Sequence, c.NetEnd), last)
 	case c.Sequence+1 < first, c.Sequence < first && c.Row > 0:
 		return gone("the cursor is at message %d, and the log has been trimmed up to %d", c.Sequence, first)
 	}

@@ -78,14 +78,16 @@ func (e *Input) Error() string {
 func (e *Input) Unwrap() []error { return []error{e.Cause, Invalid} }
 
 // Excerpt shortens a user's value for an error message.
-func Excerpt(value []byte) string {
-	const most = 80
-	if len(value) <= most {
-		return string(value)
+func Excerpt(value []byte) string { return Shorten(string(value[:min(len(value), 100)]), 80) }
+
+// Shorten cuts text to about so many bytes, and marks the cut.
+func Shorten(text string, most int) string {
+	if len(text) <= most {
+		return text
 	}
 	end := most
-	for end > most-utf8.UTFMax && !utf8.RuneStart(value[end]) {
+	for end > most-utf8.UTFMax && !utf8.RuneStart(text[end]) {
 		end--
 	}
-	return string(value[:end]) + "…"
+	return text[:end] + "…"
 }

@@ -120,7 +120,7 @@ func TestAFullMessageOfProgressComesBack(t *testing.T) {
 	b := claim(t, newLog(t), 1)
 	progress := make([]Progress, MaxProgress)
 	for i := range progress {
-		progress[i] = Progress{Request: Request{Key: [16]byte{byte(i)}, Body: [16]byte{15: 1}}, Rows: 1<<32 - 1, Time: 1 << 40}
+		progress[i] = Progress{Request: Request{Key: [16]byte{byte(i)}, Body: [16]byte{15: 1}}, Rows: 1<<32 - 1, Rejected: 1<<32 - 1, Time: 1 << 40}
 	}
 	_, err := b.Append(t.Context(), nil, progress)
 	require.NoError(t, err)
@@ -128,7 +128,7 @@ func TestAFullMessageOfProgressComesBack(t *testing.T) {
 	require.NoError(t, err)
 	var logged, kept []Progress
 	require.NoError(t, b.Replay(t.Context(), 1, func(_ *changelog.Message, p []Progress) error { logged = p; return nil }))
-	require.NoError(t, b.KeptProgress(t.Context(), 0, func(_ uint64, p []Progress) error { kept = p; return nil }))
+	require.NoError(t, b.KeptProgress(t.Context(), Place{}, func(_ Place, p []Progress) error { kept = p; return nil }))
 	require.Equal(t, progress, logged)
 	require.Equal(t, progress, kept)
 }

@@ -1,4 +1,4 @@
-// Package journal is the writing side of the changelog: its streams, the fenced append, and requests' progress.
+// Package journal is the writing side of the changelog: its streams, the fenced append, and the state that is kept beside it.
 package journal
 
 import (
@@ -22,8 +22,8 @@ const callTimeout = 30 * time.Second
 
 // A Journal is the JetStream account that holds every table's log.
 type Journal struct {
-	js   jetstream.JetStream
-	side jetstream.Stream
+	js                 jetstream.JetStream
+	progress, rejected jetstream.Stream
 }
 
 // Open prepares the streams that all tables share.
@@ -32,17 +32,30 @@ func Open(ctx context.Context, conn *nats.Conn) (*Journal, error) {
 	if err != nil {
 		return nil, err
 	}
-	side, err := js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
-		Name:        sideStream,
-		Description: "How far each request with an idempotency key was applied",
-		Subjects:    []string{sidePrefix + ">"},
-		MaxAge:      2 * KeepProgress,
-		AllowDirect: true,
-	})
-	if err != nil {
-		return nil, fmt.Errorf("create the stream %s: %w", sideStream, err)
+	j := &Journal{js: js}
+	for stream, config := range map[*jetstream.Stream]jetstream.StreamConfig{
+		&j.progress: {
+			Name: "FRAZIL_PROGRESS", Description: "How far each request with an idempotency key was applied",
+			Subjects: []string{progressPrefix + ">"}, MaxAge: 2 * KeepProgress,
+		},
+		&j.rejected: {
+			Name: "FRAZIL_REJECTED", Description: "Rows that were set aside",
+			Subjects: []string{rejectedPrefix + ">"}, MaxAge: 7 * 24 * time.Hour, MaxMsgsPerSubject: 1000,
+		},
+	} {
+		config.AllowDirect = true
+		if *stream, err = js.CreateOrUpdateStream(ctx, config); err != nil {
+			return nil, fmt.Errorf("create the stream %s: %w", config.Name, err)
+		}
 	}
-	return &Journal{js: js, side: side}, nil
+	return j, nil
+}
+
+const rejectedPrefix = "frazil-rejected."
+
+// Rejected is where a table's rejected rows are kept: for a week, and only the latest thousand messages.
+func (j *Journal) Rejected(table uuid.UUID) Side {
+	return Side{j.js, j.rejected, rejectedPrefix + Token(table)}
 }
 
 // JetStream gives the account, for streams that derive from the logs.
@@ -68,7 +81,7 @@ func Notices(table uuid.UUID) string { return broker.NoticePrefix + Token(table)
 // Create makes an empty log for a table, in place of any that it has. If the table has rows already, the log starts
 // at sequence 2, so that every reader takes it for what it is: a log whose beginning is gone.
 func (j *Journal) Create(ctx context.Context, table uuid.UUID, incarnation string, hasRows bool) error {
-	if err := j.Delete(ctx, table); err != nil {
+	if err := j.deleteStream(ctx, Stream(table)); err != nil {
 		return err
 	}
 	// No limits: only Frazil knows what the lake holds, and so what may go.
@@ -87,10 +100,9 @@ func (j *Journal) Create(ctx context.Context, table uuid.UUID, incarnation strin
 	return nil
 }
 
-// Delete removes a table's log, if it has one.
-func (j *Journal) Delete(ctx context.Context, table uuid.UUID) error {
-	if err := j.js.DeleteStream(ctx, Stream(table)); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
-		return fmt.Errorf("delete the stream %s: %w", Stream(table), err)
+func (j *Journal) deleteStream(ctx context.Context, name string) error {
+	if err := j.js.DeleteStream(ctx, name); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+		return fmt.Errorf("delete the stream %s: %w", name, err)
 	}
 	return nil
 }

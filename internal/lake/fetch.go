@@ -56,8 +56,17 @@ func (t *Table) fetch(ctx context.Context, places []Place, visit func(Place, []b
 	if err != nil {
 		return err
 	}
-	reader := t.readers.Get().(*pages.Reader)
-	defer t.readers.Put(reader)
+	converter, err := t.schema.ConverterFrom(index.Type)
+	if err != nil {
+		return damaged(path, err)
+	}
+	var reader *pages.Reader
+	if pages.Alike(index.Type, t.schema.Type) {
+		reader = t.readers.Get().(*pages.Reader)
+		defer t.readers.Put(reader)
+	} else {
+		reader = pages.NewReader(index.Type)
+	}
 	defer reader.Use(nil, nil) // or the pool would keep the file's prefetched pages
 	return t.withSource(ctx, path, func(s *source) error {
 		if err := s.Prefetch(FetchBytes, pagesOf(index, places)); err != nil {
@@ -69,7 +78,7 @@ func (t *Table) fetch(ctx context.Context, places []Place, visit func(Place, []b
 			if err != nil {
 				return damaged(path, err)
 			}
-			if err := visit(place, image); err != nil {
+			if err := visit(place, converter.Convert(image)); err != nil {
 				return err
 			}
 		}

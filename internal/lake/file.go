@@ -21,7 +21,7 @@ const (
 type File struct {
 	Kind      Kind
 	Path      string
-	Partition string // a value of row.Schema.Partition
+	Partition string // see row.Spec
 	Rows      int64
 	Size      int64
 	Columns   []Column
@@ -52,6 +52,7 @@ type Manifest struct {
 	Path    string
 	Size    int64
 	Deletes bool
+	Spec    int
 	Entries []Entry
 
 	listed []byte // its record in a manifest list

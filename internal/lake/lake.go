@@ -5,11 +5,11 @@ package lake
 
 import (
 	"context"
+	"encoding/json"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/apache/iceberg-go"
 	icetable "github.com/apache/iceberg-go/table"
 	"github.com/apache/iceberg-go/table/dv"
 	"github.com/google/uuid"
@@ -33,13 +33,11 @@ type Shared struct {
 // A Table is the place and shape of one table's files. It is safe for concurrent use.
 type Table struct {
 	Shared
-	location    string
-	version     int
-	schema      *row.Schema
-	bucketField int // the index of the partition field that is a keyed table's bucket
-
-	entrySchema, schemaJSON, specJSON string
-	schemaID, specID                  int
+	location   string
+	version    int
+	schema     *row.Schema
+	schemaJSON string
+	formats    map[int]manifestFormat // by the id of their spec
 
 	readers *sync.Pool    // of *pages.Reader
 	cost    *atomic.Int64 // see TakeCost
@@ -48,17 +46,19 @@ type Table struct {
 	storing *errgroup.Group // see Together
 }
 
-// NewTable prepares to read and write files under a table's present schema and spec. location is in the store's own form.
+// NewTable prepares to read and write files of a table whose present schema is given. location is in the store's own form.
 func NewTable(shared Shared, location string, metadata icetable.Metadata, schema *row.Schema) (*Table, error) {
-	t, spec := &Table{Shared: shared, location: location, version: metadata.Version(), schema: schema}, metadata.PartitionSpec()
+	t := &Table{Shared: shared, location: location, version: metadata.Version(), schema: schema, formats: make(map[int]manifestFormat)}
 	t.readers, t.cost = &sync.Pool{New: func() any { return pages.NewReader(schema.Type) }}, new(atomic.Int64)
 	t.writing = budget.NewSlots(warehouse.Width(location))
-	for i, f := range spec.Fields() {
-		if schema.Keyed() && f.SourceID() == schema.Fields[schema.BucketKey].ID && f.Transform.Equals(iceberg.BucketTransform{NumBuckets: schema.Buckets}) {
-			t.bucketField = i
+	text, err := json.Marshal(metadata.CurrentSchema())
+	t.schemaJSON = string(text)
+	for id, spec := range schema.Specs {
+		if err == nil {
+			t.formats[id], err = t.newManifestFormat(spec)
 		}
 	}
-	return t, t.describeSchemas(metadata.CurrentSchema(), spec)
+	return t, err
 }
 
 // Positions is a set of rows of one data file.
@@ -114,12 +114,6 @@ func (t *Table) Abandon(ctx context.Context) {
 
 // BucketOf tells which bucket of a keyed table a file belongs to.
 func (t *Table) BucketOf(f *File) int {
-	return int(row.Integer(t.PartitionValues(f.Partition)[t.bucketField]))
-}
-
-// PartitionValues splits a file's partition into the values of row.Schema.Partition's fields.
-func (t *Table) PartitionValues(partition string) row.Values {
-	values := t.schema.Partition.NewValues()
-	t.schema.Partition.Split([]byte(partition), values)
-	return values
+	spec, values := t.schema.SplitPartition(f.Partition)
+	return int(row.Integer(values[spec.Bucket]))
 }

@@ -69,11 +69,11 @@ func (t *Table) listed(l listing) avro {
 	for _, e := range l.Entries {
 		oldest = min(oldest, e.Sequence)
 	}
-	a := avro{}.text(l.Path).long(l.Size).long(int64(t.specID)).long(int64(content)).long(l.sequence).long(oldest).long(l.snapshotID)
+	a := avro{}.text(l.Path).long(l.Size).long(int64(l.Spec)).long(int64(content)).long(l.sequence).long(oldest).long(l.snapshotID)
 	for _, counts := range [][3]int64{l.files, l.rows} {
 		a = a.long(counts[iceberg.EntryStatusADDED]).long(counts[iceberg.EntryStatusEXISTING]).long(counts[iceberg.EntryStatusDELETED])
 	}
-	switch a = t.appendSummaries(a, l.partitions).null(); {
+	switch a = t.appendSummaries(a, t.schema.Specs[l.Spec].Values, l.partitions).null(); {
 	case t.version < 3:
 		return a
 	case l.firstRowID == nil:
@@ -82,18 +82,19 @@ func (t *Table) listed(l listing) avro {
 	return a.some().long(*l.firstRowID)
 }
 
-func (t *Table) appendSummaries(a avro, partitions map[string]bool) avro {
-	fields := make([]columnStatistics, len(t.schema.Partition.Fields))
+func (t *Table) appendSummaries(a avro, typ *row.Type, partitions map[string]bool) avro {
+	fields := make([]columnStatistics, len(typ.Fields))
 	// No bounds of uuids suit every engine, and a summary without bounds would say that all values are null.
-	if slices.ContainsFunc(t.schema.Partition.Fields, func(f row.Field) bool { return f.Kind == row.UUID }) {
+	if slices.ContainsFunc(typ.Fields, func(f row.Field) bool { return f.Kind == row.UUID }) {
 		return a.null()
 	}
 	if a = a.some(); len(fields) == 0 {
 		return a.long(0)
 	}
 	for partition := range partitions {
-		for i, value := range t.PartitionValues(partition) {
-			if fields[i].typ = t.schema.Partition.Fields[i].Type; value == nil {
+		_, values := t.schema.SplitPartition(partition)
+		for i, value := range values {
+			if fields[i].typ = typ.Fields[i].Type; value == nil {
 				fields[i].nulls++
 			} else {
 				fields[i].include(value)

@@ -7,6 +7,8 @@ import (
 
 	"github.com/apache/iceberg-go"
 	icetable "github.com/apache/iceberg-go/table"
+
+	"github.com/frazildb/frazil/internal/row"
 )
 
 const (
@@ -17,6 +19,7 @@ const (
 // A Draft is a manifest that a snapshot will write.
 type Draft struct {
 	Deletes           bool
+	Spec              int // that all its files have
 	Added             []*File
 	Existing, Deleted []Entry
 }
@@ -42,7 +45,7 @@ func (t *Table) WriteManifests(ctx context.Context, snapshot *icetable.Snapshot,
 }
 
 func (t *Table) writeManifest(ctx context.Context, s *icetable.Snapshot, d Draft) (*Manifest, error) {
-	m := &Manifest{Path: t.newPath("metadata", "-manifest.avro"), Deletes: d.Deletes}
+	m := &Manifest{Path: t.newPath("metadata", "-manifest.avro"), Deletes: d.Deletes, Spec: d.Spec}
 	l := listing{Manifest: m, snapshotID: s.SnapshotID, sequence: s.SequenceNumber}
 	numbered := t.version >= 3 && !d.Deletes
 	if numbered {
@@ -68,10 +71,10 @@ func (t *Table) writeManifest(ctx context.Context, s *icetable.Snapshot, d Draft
 		l.add(iceberg.EntryStatusDELETED, e)
 	}
 	header := map[string]string{
-		"schema": t.schemaJSON, "schema-id": strconv.Itoa(t.schemaID), "partition-spec": t.specJSON, "partition-spec-id": strconv.Itoa(t.specID),
+		"schema": t.schemaJSON, "schema-id": strconv.Itoa(t.schema.ID), "partition-spec": t.formats[d.Spec].specJSON, "partition-spec-id": strconv.Itoa(d.Spec),
 		"format-version": strconv.Itoa(t.version), "content": map[bool]string{false: "data", true: "deletes"}[d.Deletes],
 	}
-	content, err := container(t.entrySchema, header, len(d.Added)+len(d.Existing)+len(d.Deleted), records)
+	content, err := container(t.formats[d.Spec].entrySchema, header, len(d.Added)+len(d.Existing)+len(d.Deleted), records)
 	if err != nil {
 		return nil, err
 	}
@@ -80,15 +83,17 @@ func (t *Table) writeManifest(ctx context.Context, s *icetable.Snapshot, d Draft
 	return m, t.put(ctx, "a manifest", m.Path, content)
 }
 
-// describeSchemas prepares what every manifest's header repeats.
-func (t *Table) describeSchemas(schema *iceberg.Schema, spec iceberg.PartitionSpec) error {
+// A manifestFormat is what the header of every manifest of one spec repeats.
+type manifestFormat struct{ entrySchema, specJSON string }
+
+func (t *Table) newManifestFormat(spec *row.Spec) (manifestFormat, error) {
 	fields, partition, taken := []iceberg.PartitionField{}, []string{}, map[string]bool{}
-	for i, f := range spec.Fields() {
+	for i, f := range spec.Iceberg.Fields() {
 		name := avroName(f.Name)
 		for taken[name] {
 			name += "_"
 		}
-		fields, partition, taken[name] = append(fields, f), append(partition, optional(f.FieldID, name, avroType(t.schema.Partition.Fields[i]))), true
+		fields, partition, taken[name] = append(fields, f), append(partition, optional(f.FieldID, name, avroType(spec.Values.Fields[i]))), true
 	}
 	file := []string{
 		required(134, "content", avroInt),
@@ -112,26 +117,21 @@ func (t *Table) describeSchemas(schema *iceberg.Schema, spec iceberg.PartitionSp
 	if t.version >= 3 {
 		file = append(file, optional(142, "first_row_id", avroLong), optional(144, "content_offset", avroLong), optional(145, "content_size_in_bytes", avroLong))
 	}
-	t.entrySchema = record("manifest_entry",
+	entrySchema := record("manifest_entry",
 		required(0, "status", avroInt),
 		optional(1, "snapshot_id", avroLong),
 		optional(3, "sequence_number", avroLong),
 		optional(4, "file_sequence_number", avroLong),
 		required(2, "data_file", record("r2", file...)))
-	schemaJSON, err := json.Marshal(schema)
-	if err != nil {
-		return err
-	}
 	specJSON, err := json.Marshal(fields)
-	t.schemaJSON, t.schemaID, t.specJSON, t.specID = string(schemaJSON), schema.ID, string(specJSON), spec.ID()
-	return err
+	return manifestFormat{entrySchema, string(specJSON)}, err
 }
 
 func (t *Table) appendEntry(a avro, status iceberg.ManifestEntryStatus, snapshotID int64, e Entry) avro {
 	return t.appendFile(a.long(int64(status)).some().long(snapshotID).some().long(e.Sequence).some().long(e.FileSequence), e.File, e.FirstRowID)
 }
 
-// appendFile follows the order of describeSchemas.
+// appendFile follows the order of newManifestFormat.
 func (t *Table) appendFile(a avro, f *File, firstRowID *int64) avro {
 	content, format := iceberg.EntryContentPosDeletes, iceberg.ParquetFile
 	switch f.Kind {
@@ -141,8 +141,9 @@ func (t *Table) appendFile(a avro, f *File, firstRowID *int64) avro {
 		format = iceberg.PuffinFile
 	}
 	a = a.long(int64(content)).text(f.Path).text(string(format))
-	for i, value := range t.PartitionValues(f.Partition) {
-		a = a.value(t.schema.Partition.Fields[i].Type, value)
+	spec, values := t.schema.SplitPartition(f.Partition)
+	for i, value := range values {
+		a = a.value(spec.Values.Fields[i].Type, value)
 	}
 	a = a.long(f.Rows).long(f.Size)
 	for i := range 4 {

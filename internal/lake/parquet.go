@@ -22,9 +22,9 @@ const scanBytes = 32 << 20
 
 // A projection is what to read of a Parquet file, and how.
 type projection struct {
-	leaves, groups []int // nil for all
-	properties     pqarrow.ArrowReadProperties
-	opened         *source // the file, if it is open already
+	ids        []int // of the leaf columns; nil for all
+	properties pqarrow.ArrowReadProperties
+	opened     *source // the file, if it is open already
 }
 
 // withParquet opens a Parquet file for the length of a call.
@@ -67,23 +67,27 @@ func (t *Table) readGroups(ctx context.Context, s *source, rows int64, p project
 	if stored.NumRows() != rows {
 		return damaged(s.path, fmt.Errorf("it has %d rows, and its manifest says %d", stored.NumRows(), rows))
 	}
+	var leaves []int // nil for all, which also serves to count the rows of a file that has none of the columns
+	for c := range stored.MetaData().NumColumns() {
+		if slices.Contains(p.ids, int(stored.MetaData().Schema.Column(c).SchemaNode().FieldID())) {
+			leaves = append(leaves, c)
+		}
+	}
 	var first int64
 	for g := range stored.NumRowGroups() {
 		group := stored.MetaData().RowGroup(g)
-		if p.groups == nil || slices.Contains(p.groups, g) {
-			if err := s.Prefetch(min(scanBytes, t.RewriteMemory/4), p.chunks(group)); err != nil {
-				return err
-			}
-			// Wide rows come fewer at a time.
-			rowBytes := group.TotalByteSize()/max(1, group.NumRows()) + 8*int64(group.NumColumns())
-			p.properties.BatchSize = max(1, min(4096, group.NumRows(), 4*batchBytes/rowBytes))
-			reader, err := pqarrow.NewFileReader(stored, p.properties, memory.DefaultAllocator)
-			if err != nil {
-				return damaged(s.path, err)
-			}
-			if err := readGroup(ctx, s, reader, p.leaves, g, first, visit); err != nil {
-				return err
-			}
+		if err := s.Prefetch(min(scanBytes, t.RewriteMemory/4), chunks(group, leaves)); err != nil {
+			return err
+		}
+		// Wide rows come fewer at a time.
+		rowBytes := group.TotalByteSize()/max(1, group.NumRows()) + 8*int64(group.NumColumns())
+		p.properties.BatchSize = max(1, min(4096, group.NumRows(), 4*batchBytes/rowBytes))
+		reader, err := pqarrow.NewFileReader(stored, p.properties, memory.DefaultAllocator)
+		if err != nil {
+			return damaged(s.path, err)
+		}
+		if err := readGroup(ctx, s, reader, leaves, g, first, visit); err != nil {
+			return err
 		}
 		first += group.NumRows()
 	}
@@ -93,12 +97,12 @@ func (t *Table) readGroups(ctx context.Context, s *source, rows int64, p project
 	return nil
 }
 
-// chunks yields the bytes of a row group that the projection reads.
-func (p projection) chunks(group *metadata.RowGroupMetaData) iter.Seq[warehouse.Range] {
+// chunks yields the bytes of a row group that hold some leaf columns, or all.
+func chunks(group *metadata.RowGroupMetaData, leaves []int) iter.Seq[warehouse.Range] {
 	return func(yield func(warehouse.Range) bool) {
 		for c := range group.NumColumns() {
 			chunk, err := group.ColumnChunk(c)
-			if err != nil || (p.leaves != nil && !slices.Contains(p.leaves, c)) {
+			if err != nil || (leaves != nil && !slices.Contains(leaves, c)) {
 				continue // the reader will meet the same error
 			}
 			r := warehouse.Range{Offset: chunk.DataPageOffset(), Length: chunk.TotalCompressedSize()}

@@ -82,9 +82,10 @@ func (t *Table) readManifest(ctx context.Context, file iceberg.ManifestFile) (_ 
 		return nil, damaged(file.FilePath(), err)
 	}
 	m := &Manifest{Path: file.FilePath(), Size: file.Length(), Deletes: file.ManifestContent() == iceberg.ManifestContentDeletes}
+	m.Spec = int(file.PartitionSpecID())
 	l := listing{Manifest: m, snapshotID: file.SnapshotID(), sequence: file.SequenceNum(), firstRowID: file.FirstRowID()}
 	for _, e := range entries {
-		entry := Entry{File: t.fileOf(e.DataFile()), SnapshotID: e.SnapshotID(), Sequence: e.SequenceNum(), FileSequence: orZero(e.FileSequenceNum())}
+		entry := Entry{File: fileOf(t.schema.Specs[m.Spec], e.DataFile()), SnapshotID: e.SnapshotID(), Sequence: e.SequenceNum(), FileSequence: orZero(e.FileSequenceNum())}
 		entry.FirstRowID = e.DataFile().FirstRowID()
 		l.add(e.Status(), entry)
 	}
@@ -99,7 +100,7 @@ func orZero[T any](p *T) (value T) {
 	return value
 }
 
-func (t *Table) fileOf(d iceberg.DataFile) *File {
+func fileOf(spec *row.Spec, d iceberg.DataFile) *File {
 	f := &File{
 		Path: d.FilePath(), Rows: d.Count(), Size: d.FileSizeBytes(), Splits: d.SplitOffsets(), SortOrder: orZero(d.SortOrderID()),
 		Target: orZero(d.ReferencedDataFile()), Offset: orZero(d.ContentOffset()), Length: orZero(d.ContentSizeInBytes()),
@@ -109,12 +110,11 @@ func (t *Table) fileOf(d iceberg.DataFile) *File {
 	} else if d.ContentType() != iceberg.EntryContentData {
 		f.Kind = PositionDeletes
 	}
-	partition, byID := t.schema.Partition, d.Partition()
-	values := partition.NewValues()
-	for i, field := range partition.Fields {
+	values, byID := spec.Values.NewValues(), d.Partition()
+	for i, field := range spec.Values.Fields {
 		values[i] = valueOf(field.Type, byID[field.ID])
 	}
-	f.Partition = string(partition.Join(nil, values))
+	f.Partition = string(spec.AppendPartition(nil, values))
 
 	sizes, counts, nulls, nans, lowers, uppers := d.ColumnSizes(), d.ValueCounts(), d.NullValueCounts(), d.NaNValueCounts(), d.LowerBoundValues(), d.UpperBoundValues()
 	ids := slices.AppendSeq(slices.AppendSeq(slices.Collect(maps.Keys(sizes)), maps.Keys(counts)), maps.Keys(lowers))

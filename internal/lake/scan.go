@@ -11,9 +11,8 @@ import (
 
 // A scan is what to read of a data file.
 type scan struct {
-	typ     *row.Type // with or without the two columns of lineage, which only a rewritten file has, at its end
-	fields  []int     // in rising order, if typ is only these of the file's; none may be nested
-	groups  []int     // nil for all
+	typ     *row.Type // with or without the two columns of lineage, which only a rewritten file has
+	ids     []int     // of typ's fields, if it is only some of the table's; none may be nested
 	deleted *Positions
 	opened  *source // the file, if it is open already
 }
@@ -25,19 +24,16 @@ func (t *Table) ReadData(ctx context.Context, data *File, deleted *Positions, vi
 
 // ReadFields is ReadData for some columns that are not nested. The others are null.
 func (t *Table) ReadFields(ctx context.Context, data *File, fields []int, deleted *Positions, visit func(pos uint64, values row.Values) error) error {
-	return t.readFields(ctx, data, scan{fields: fields, deleted: deleted}, visit)
-}
-
-func (t *Table) readFields(ctx context.Context, data *File, s scan, visit func(uint64, row.Values) error) error {
-	s.fields = slices.Compact(slices.Sorted(slices.Values(s.fields)))
-	s.typ = &row.Type{Kind: row.Struct}
-	for _, i := range s.fields {
-		s.typ.Fields = append(s.typ.Fields, t.schema.Fields[i])
+	fields = slices.Compact(slices.Sorted(slices.Values(fields)))
+	s := scan{deleted: deleted}
+	for _, i := range fields {
+		s.ids = append(s.ids, t.schema.Fields[i].ID)
 	}
+	s.typ = t.schema.Only(s.ids)
 	some, all := s.typ.NewValues(), t.schema.NewValues()
 	return t.readRows(ctx, data, s, func(pos uint64, image []byte) error {
 		s.typ.Split(image, some)
-		for i, field := range s.fields {
+		for i, field := range fields {
 			all[field] = some[i]
 		}
 		return visit(pos, all)
@@ -48,15 +44,9 @@ func (t *Table) readRows(ctx context.Context, data *File, s scan, visit func(uin
 	if s.deleted != nil && s.deleted.Cardinality() == data.Rows {
 		return nil
 	}
-	p := projection{groups: s.groups, opened: s.opened}
-	for _, i := range s.fields {
-		p.leaves = append(p.leaves, t.schema.FirstLeaf(i))
-	}
 	var scratch []byte
-	return t.readParquet(ctx, data, p, func(first uint64, batch arrow.RecordBatch) error {
-		columns := make([]arrow.Array, len(s.typ.Fields))
-		copy(columns, batch.Columns())
-		rows, err := s.typ.NewScanner(columns, nil)
+	return t.readParquet(ctx, data, projection{ids: s.ids, opened: s.opened}, func(first uint64, batch arrow.RecordBatch) error {
+		rows, err := s.typ.NewStoredScanner(batch.Schema().Fields(), batch.Columns())
 		if err != nil {
 			return damaged(data.Path, err)
 		}

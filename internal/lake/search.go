@@ -3,6 +3,7 @@ package lake
 import (
 	"context"
 	"slices"
+	"strconv"
 
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
@@ -17,7 +18,7 @@ import (
 // bucket key's other pages. Only for a row whose bucket key is wanted does it read the key's other columns.
 type Search struct {
 	table  *Table
-	fields []int     // of the key, the bucket key first
+	ids    []int     // of the key's fields, the bucket key first
 	typ    *row.Type // a struct of them
 	keys   []row.Values
 	wanted map[string][]byte // a value of typ, to its key
@@ -27,16 +28,17 @@ type Search struct {
 // NewSearch prepares to look for keys, which may repeat.
 func (t *Table) NewSearch(keys [][]byte) *Search {
 	schema := t.schema
-	s := &Search{table: t, typ: &row.Type{Kind: row.Struct}, wanted: make(map[string][]byte, len(keys)), values: make(map[string]bool, len(keys))}
-	s.fields = slices.Insert(slices.DeleteFunc(slices.Clone(schema.Key), func(i int) bool { return i == schema.BucketKey }), 0, schema.BucketKey)
-	for _, i := range s.fields {
-		s.typ.Fields = append(s.typ.Fields, schema.Fields[i])
+	s := &Search{table: t, wanted: make(map[string][]byte, len(keys)), values: make(map[string]bool, len(keys))}
+	fields := slices.Insert(slices.DeleteFunc(slices.Clone(schema.Key), func(i int) bool { return i == schema.BucketKey }), 0, schema.BucketKey)
+	for _, i := range fields {
+		s.ids = append(s.ids, schema.Fields[i].ID)
 	}
+	s.typ = schema.Only(s.ids)
 	all := schema.NewValues()
 	for _, key := range keys {
 		schema.SplitKey(key, all)
 		values := s.typ.NewValues()
-		for n, i := range s.fields {
+		for n, i := range fields {
 			values[n] = all[i]
 		}
 		s.keys, s.wanted[string(s.typ.Join(nil, values))], s.values[string(values[0])] = append(s.keys, values), key, true
@@ -52,9 +54,12 @@ func (s *Search) In(ctx context.Context, data *File, deleted *Positions, visit f
 		return nil
 	}
 	return t.Reading.Do(ctx, func() error {
-		filter, err := fromFooter(ctx, t, data.Path, "keys", t.readKeyFilter)
+		filter, err := fromFooter(ctx, t, data.Path, "keys "+strconv.Itoa(t.schema.ID), s.readKeyFilter)
 		if err != nil {
 			return err
+		}
+		if filter.narrower {
+			return s.inRows(ctx, data, deleted, visit)
 		}
 		firsts := filter.admitting(s.typ.Fields[0].Type, candidates)
 		if len(firsts) == 0 {
@@ -68,6 +73,16 @@ func (s *Search) In(ctx context.Context, data *File, deleted *Positions, visit f
 	})
 }
 
+// inRows reads all of a file's keys.
+func (s *Search) inRows(ctx context.Context, data *File, deleted *Positions, visit func(key []byte, pos uint64)) error {
+	return s.table.readRows(ctx, data, scan{typ: s.typ, ids: s.ids, deleted: deleted}, func(pos uint64, columns []byte) error {
+		if key := s.wanted[string(columns)]; key != nil {
+			visit(key, pos)
+		}
+		return nil
+	})
+}
+
 func (s *Search) inPages(ctx context.Context, path string, firsts []uint64, visit func(key []byte, pos uint64)) error {
 	t := s.table
 	index, err := fromFooter(ctx, t, path, "pages", pages.ReadIndex)
@@ -75,8 +90,8 @@ func (s *Search) inPages(ctx context.Context, path string, firsts []uint64, visi
 		return err
 	}
 	var leaves []int
-	for _, i := range s.fields {
-		leaves = append(leaves, t.schema.FirstLeaf(i))
+	for _, id := range s.ids {
+		leaves = append(leaves, index.Type.FirstLeaf(index.Type.IndexOf(id)))
 	}
 	index = index.Only(leaves)
 	return t.withSource(ctx, path, func(f *source) error {
@@ -131,14 +146,22 @@ keys:
 
 // A keyFilter is what a file's footer says of its bucket key.
 type keyFilter struct {
-	blooms []metadata.BloomFilter // by row group; nil where there is none
-	spans  []pages.Span
+	blooms   []metadata.BloomFilter // by row group; nil where there is none
+	spans    []pages.Span
+	narrower bool // the key has been widened since, so the filters and pages hold other bytes than are sought
 }
 
-func (t *Table) readKeyFilter(source *file.Reader) (f keyFilter, err error) {
-	leaf := t.schema.FirstLeaf(t.schema.BucketKey)
+func (s *Search) readKeyFilter(source *file.Reader) (f keyFilter, _ error) {
+	stored, err := pages.ReadType(source)
+	if err != nil {
+		return f, err
+	}
+	if f.narrower = !pages.Alike(stored.Only(s.ids), s.typ); f.narrower {
+		return f, nil
+	}
+	leaf := stored.FirstLeaf(stored.IndexOf(s.ids[0]))
 	f.blooms = make([]metadata.BloomFilter, source.NumRowGroups())
-	for g := 0; g < len(f.blooms) && filtered(t.schema.Fields[t.schema.BucketKey]); g++ {
+	for g := 0; g < len(f.blooms) && filtered(s.typ.Fields[0]); g++ {
 		group, err := source.GetBloomFilterReader().RowGroup(g)
 		if err != nil {
 			return f, err

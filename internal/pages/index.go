@@ -10,14 +10,20 @@ import (
 	"sort"
 	"unsafe"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+	"github.com/apache/iceberg-go"
+
+	"github.com/frazildb/frazil/internal/row"
 )
 
 // An Index says where the pages of a file are. It is never changed.
 type Index struct {
-	columns [][]page // by leaf column, through all row groups
+	Type    *row.Type // of the rows as the file has them
+	columns [][]page  // by leaf column, through all row groups
 	rows    uint64
 }
 
@@ -27,10 +33,25 @@ type page struct {
 	size   int32
 }
 
+// ReadType gives the type that a file's rows were written under, less the columns of lineage at its end.
+func ReadType(source *file.Reader) (*row.Type, error) {
+	schema, err := pqarrow.FromParquet(source.MetaData().Schema, &pqarrow.ArrowReadProperties{}, nil)
+	if err != nil {
+		return nil, err
+	}
+	return row.FromStored(slices.DeleteFunc(schema.Fields(), func(f arrow.Field) bool {
+		return f.Name == iceberg.RowID().Name || f.Name == iceberg.LastUpdatedSequenceNumber().Name
+	}))
+}
+
 // ReadIndex reads a file's offset index.
 func ReadIndex(source *file.Reader) (*Index, error) {
 	footer := source.MetaData()
-	index := &Index{columns: make([][]page, footer.NumColumns())}
+	typ, err := ReadType(source)
+	if err != nil {
+		return nil, err
+	}
+	index := &Index{Type: typ, columns: make([][]page, footer.NumColumns())}
 	for g := range footer.NumRowGroups() {
 		group := footer.RowGroup(g)
 		offsets, err := source.GetPageIndexReader().RowGroup(g)
@@ -74,8 +95,9 @@ func holding(pages []page, pos uint64) int {
 
 // Size is the memory that the index holds.
 func (x *Index) Size() (bytes int64) {
+	const typeBytes = 400 // for each column
 	for _, pages := range x.columns {
-		bytes += int64(unsafe.Sizeof(pages)) + int64(cap(pages))*int64(unsafe.Sizeof(page{}))
+		bytes += typeBytes + int64(unsafe.Sizeof(pages)) + int64(cap(pages))*int64(unsafe.Sizeof(page{}))
 	}
 	return bytes
 }

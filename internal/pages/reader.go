@@ -3,6 +3,7 @@ package pages
 import (
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/frazildb/frazil/internal/row"
 )
@@ -49,6 +50,13 @@ func newNode(t *row.Type, depth, defined int) *node {
 		n.children, n.columns = append(n.children, child), append(n.columns, child.columns...)
 	}
 	return n
+}
+
+// Alike reports whether two types have the same columns in Parquet.
+func Alike(a, b *row.Type) bool {
+	return a.Kind == b.Kind && a.Precision == b.Precision && slices.EqualFunc(a.Fields, b.Fields, func(x, y row.Field) bool {
+		return x.ID == y.ID && x.Required == y.Required && Alike(x.Type, y.Type)
+	})
 }
 
 // Use turns the reader to a file.

@@ -69,6 +69,30 @@ func (c *Changes) Batch() arrow.RecordBatch {
 	return array.NewRecordBatch(c.schema, arrays, int64(c.Len()))
 }
 
+// Annotate gives a batch whose schema has one item of metadata.
+func Annotate(batch arrow.RecordBatch, key, value string) arrow.RecordBatch {
+	metadata := arrow.NewMetadata([]string{key}, []string{value})
+	return array.NewRecordBatch(arrow.NewSchema(batch.Schema().Fields(), &metadata), batch.Columns(), batch.NumRows())
+}
+
+// Annotation reads what Annotate gave the batch of a stream, which may be empty.
+func Annotation(stream []byte, key string) (string, error) {
+	if len(stream) == 0 {
+		return "", nil
+	}
+	batches, err := ipc.NewReader(bytes.NewReader(stream))
+	if err != nil {
+		return "", unreadable(err)
+	}
+	defer batches.Release()
+	value, _ := batches.Schema().Metadata().GetValue(key)
+	return value, nil
+}
+
+func unreadable(err error) error {
+	return fault.Damaged.New("a message of the log is unreadable: %w", err)
+}
+
 // WriteStream writes a batch as a whole Arrow IPC stream.
 func WriteStream(w io.Writer, batch arrow.RecordBatch) error {
 	stream := ipc.NewWriter(w, ipc.WithSchema(batch.Schema()))
@@ -78,12 +102,11 @@ func WriteStream(w io.Writer, batch arrow.RecordBatch) error {
 	return stream.Close()
 }
 
-// ReadChanges visits the rows of a stream of Changes. Each row is valid during its call.
+// ReadChanges visits the rows of a stream of Changes, which may be of an earlier form of the type. Each row is valid during its call.
 func (t *Type) ReadChanges(stream []byte, visit func(op Op, row []byte) error) error {
 	if len(stream) == 0 {
 		return nil
 	}
-	unreadable := func(err error) error { return fault.Damaged.New("a message of the log is unreadable: %w", err) }
 	batches, err := ipc.NewReader(bytes.NewReader(stream), ipc.WithAllocator(memory.DefaultAllocator))
 	if err != nil {
 		return unreadable(err)
@@ -96,7 +119,7 @@ func (t *Type) ReadChanges(stream []byte, visit func(op Op, row []byte) error) e
 		if !ok {
 			return unreadable(fmt.Errorf("it does not start with %s", OpColumn))
 		}
-		rows, err := t.NewScanner(columns[1:], nil)
+		rows, err := t.NewStoredScanner(batches.Schema().Fields()[1:], columns[1:])
 		if err != nil {
 			return unreadable(err)
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/apache/iceberg-go"
+	icetable "github.com/apache/iceberg-go/table"
 )
 
 // A Schema is the shape of a streaming table: its rows, its key, and where a row belongs.
@@ -13,15 +14,11 @@ type Schema struct {
 	Key       []int // the indexes of the key's fields, in key order; empty for an append table
 	BucketKey int   // the index of the field whose hash picks the bucket, if there is a key
 	Buckets   int
-	Partition *Type // a struct of the partition's values
+	Spec      *Spec
+	Specs     map[int]*Spec // by id, the present one too
 
-	partitionBy []partitionField
-}
-
-type partitionField struct {
-	path      []int // field indexes from the row down to the source
-	transform transform
-	spec      iceberg.Transform
+	ID      int
+	earlier map[int]*Converter // from each schema that the table has had, by its id
 }
 
 // NewSchema compiles a table's shape. The key and bucketKey name top-level columns.
@@ -30,33 +27,41 @@ func NewSchema(schema *iceberg.Schema, spec iceberg.PartitionSpec, key []string,
 	if err != nil {
 		return nil, fmt.Errorf("column %w", err)
 	}
-	s := &Schema{Type: t, BucketKey: t.Index(bucketKey), Buckets: buckets}
+	s := &Schema{Type: t, ID: schema.ID, BucketKey: t.Index(bucketKey), Buckets: buckets}
 	for _, name := range key {
 		s.Key = append(s.Key, t.Index(name))
 	}
 	if slices.Contains(s.Key, -1) || (s.Keyed() && s.BucketKey < 0) {
 		return nil, fmt.Errorf("the key %q names a column that the table lacks", key)
 	}
-	for _, f := range spec.Fields() {
-		path, source := t.find(f.SourceID())
-		if source == nil {
-			return nil, fmt.Errorf("partition field %q: its column is missing, or inside a list or map", f.Name)
-		}
-		apply, err := source.transform(f.Transform)
-		if err != nil {
-			return nil, fmt.Errorf("partition field %q: %w", f.Name, err)
-		}
-		if source.Kind == Fixed && f.Transform.ResultType(source.Iceberg).Equals(source.Iceberg) {
-			return nil, fmt.Errorf("partition field %q: engines disagree on how a fixed partition value is stored, so partition by its bucket(N, …), or make it binary", f.Name)
-		}
-		if truncate, ok := f.Transform.(iceberg.TruncateTransform); ok && source.Kind == Decimal && !source.truncationFits(truncate.Width) {
-			return nil, fmt.Errorf("partition field %q: %s can take a %s out of its range, so choose a smaller width", f.Name, truncate, source)
-		}
-		s.partitionBy = append(s.partitionBy, partitionField{path, apply, f.Transform})
+	if s.Spec, err = s.compileSpec(schema, spec); err != nil {
+		return nil, err
 	}
-	s.Partition, err = NewType(spec.PartitionType(schema))
-	return s, err
+	s.Specs = map[int]*Spec{s.Spec.ID: s.Spec}
+	return s, nil
 }
+
+// AddHistory tells the schema of all the schemas and specs that a table has had, under which its older rows are stored.
+func (s *Schema) AddHistory(metadata icetable.Metadata) (err error) {
+	for _, spec := range metadata.PartitionSpecs() {
+		if s.Specs[spec.ID()], err = s.compileSpec(metadata.CurrentSchema(), spec); err != nil {
+			return fmt.Errorf("%w; a column that the table was ever partitioned by cannot be dropped", err)
+		}
+	}
+	s.earlier = make(map[int]*Converter)
+	for _, schema := range metadata.Schemas() {
+		// One that this schema cannot have come from was never in use.
+		if t, err := FromSchema(schema); err == nil {
+			if converter, err := s.ConverterFrom(t); err == nil {
+				s.earlier[schema.ID] = converter
+			}
+		}
+	}
+	return nil
+}
+
+// From gives the Converter from the schema with an id, which the table has had.
+func (s *Schema) From(id int) *Converter { return s.earlier[id] }
 
 // find locates a field by id among a struct's fields and theirs.
 func (t *Type) find(id int) ([]int, *Type) {
@@ -95,62 +100,6 @@ func (s *Schema) SplitKey(key []byte, values Values) {
 // BucketOf is the bucket of a keyed table's row.
 func (s *Schema) BucketOf(values Values) int {
 	return s.Fields[s.BucketKey].Bucket(values[s.BucketKey], s.Buckets)
-}
-
-// DescribePartition gives each field of a partition by name, as a person would write it. A null one is "null".
-func (s *Schema) DescribePartition(partition []byte) map[string]string {
-	described, values := make(map[string]string), s.Partition.NewValues()
-	s.Partition.Split(partition, values)
-	for i, f := range s.Partition.Fields {
-		switch _, ofTime := s.partitionBy[i].spec.(iceberg.TimeTransform); {
-		case values[i] == nil:
-			described[f.Name] = "null"
-		case ofTime && f.Kind == Int:
-			described[f.Name] = s.partitionBy[i].spec.ToHumanStrType(f.Iceberg, int32(Integer(values[i])))
-		default:
-			described[f.Name] = string(f.AppendText(nil, values[i]))
-		}
-	}
-	return described
-}
-
-// A Partitioner computes the partitions of one bucket's rows. It is not safe for concurrent use.
-type Partitioner struct {
-	schema        *Schema
-	row, fields   Values
-	scratch, last []byte
-	constant      bool // every row of a bucket has the same partition
-}
-
-// NewPartitioner makes a Partitioner.
-func (s *Schema) NewPartitioner() *Partitioner {
-	return &Partitioner{
-		schema:   s,
-		row:      s.NewValues(),
-		fields:   s.Partition.NewValues(),
-		scratch:  make([]byte, 0, 64),
-		last:     make([]byte, 0, 64),
-		constant: len(s.partitionBy) == 0 || (s.Keyed() && len(s.partitionBy) == 1),
-	}
-}
-
-// Of gives a row's partition as a value of Schema.Partition, valid until the next call.
-func (p *Partitioner) Of(row []byte) []byte {
-	if p.constant && (len(p.last) > 0 || len(p.fields) == 0) {
-		return p.last
-	}
-	p.schema.Split(row, p.row)
-	p.scratch = p.scratch[:0]
-	for i, f := range p.schema.partitionBy {
-		p.fields[i] = nil
-		if value := p.schema.at(p.row, f.path); value != nil && f.transform != nil {
-			start := len(p.scratch)
-			p.scratch = f.transform(p.scratch, value)
-			p.fields[i] = p.scratch[start:]
-		}
-	}
-	p.last = p.schema.Partition.Join(p.last[:0], p.fields)
-	return p.last
 }
 
 // at follows a path that find gave, from the values of the type's fields.

@@ -48,8 +48,9 @@ type Type struct {
 	Iceberg          iceberg.Type
 	Arrow            arrow.DataType
 
-	nullSize int  // the bytes that a null takes in Arrow
-	repeats  bool // whether the type is or holds a list or map
+	nullSize    int  // the bytes that a null takes in Arrow
+	largestNull int  // bounds what any one byte of a value takes there
+	repeats     bool // whether the type is or holds a list or map
 }
 
 // A Field is a named part of a nested type.
@@ -143,7 +144,21 @@ func newNested(source iceberg.NestedType) (*Type, error) {
 			t.repeats = t.repeats || f.repeats
 		}
 	}
+	t.largestNull = 5
+	for _, f := range t.Fields {
+		t.largestNull += max(f.nullSize, f.largestNull)
+	}
 	return t, nil
+}
+
+// StructOf makes the struct of some compiled fields.
+func StructOf(fields []Field) *Type {
+	source := &iceberg.StructType{}
+	for _, f := range fields {
+		source.FieldList = append(source.FieldList, iceberg.NestedField{ID: f.ID, Name: f.Name, Required: f.Required, Type: f.Iceberg})
+	}
+	t, _ := newNested(source) // its fields were compiled once already
+	return t
 }
 
 // Nested reports whether the type is a struct, list or map.
@@ -178,7 +193,7 @@ func (t *Type) FirstLeaf(field int) (leaves int) {
 func (t *Type) ArrowFields() []arrow.Field {
 	fields := make([]arrow.Field, len(t.Fields))
 	for i, f := range t.Fields {
-		id := arrow.NewMetadata([]string{"PARQUET:field_id"}, []string{strconv.Itoa(f.ID)})
+		id := arrow.NewMetadata([]string{fieldIDKey}, []string{strconv.Itoa(f.ID)})
 		fields[i] = arrow.Field{Name: f.Name, Type: f.Arrow, Nullable: !f.Required, Metadata: id}
 	}
 	return fields

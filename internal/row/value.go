@@ -94,6 +94,22 @@ func (t *Type) Size(value []byte) int {
 	return size
 }
 
+// SizeOver gives the Size of the struct made of values if that is above a limit, and otherwise 0.
+func (t *Type) SizeOver(values Values, limit int) int {
+	size := t.nullSize + (len(values)+7)/8
+	for _, v := range values {
+		size += len(v) + binary.MaxVarintLen32
+	}
+	// An element takes at least a byte of its list, and in Arrow at most what a null one does beside its bytes.
+	if size > limit || (t.repeats && size*t.largestNull > limit) {
+		size = t.Size(t.Join(nil, values))
+	}
+	if size <= limit {
+		return 0
+	}
+	return size
+}
+
 // SortMap orders the entries of a map in place, and refuses a key that appears twice.
 func (t *Type) SortMap(value []byte) error {
 	type entry struct{ key, whole []byte }
@@ -115,9 +131,12 @@ func (t *Type) SortMap(value []byte) error {
 }
 
 // AppendKey appends a value in a form that sorts as the values do, and that no other value's form starts with.
+// It stays the same when the type is widened.
 func (t *Type) AppendKey(dst, value []byte) []byte {
 	switch t.Kind {
-	case Int, Date, Long, Time, Timestamp, TimestampTz, Decimal:
+	case Int, Date, Long, Time, Timestamp, TimestampTz:
+		return binary.BigEndian.AppendUint64(dst, uint64(Integer(value))^1<<63)
+	case Decimal:
 		start := len(dst)
 		dst = append(dst, value...)
 		slices.Reverse(dst[start:])
@@ -137,9 +156,14 @@ func (t *Type) AppendKey(dst, value []byte) []byte {
 	}
 }
 
-// cutKey undoes AppendKey for a type that a primary key may have.
+// cutKey undoes AppendKey for a type that is not nested.
 func (t *Type) cutKey(key []byte) (value, rest []byte) {
 	switch t.Kind {
+	case Int, Date, Long, Time, Timestamp, TimestampTz:
+		return t.AppendInteger(nil, int64(binary.BigEndian.Uint64(key)^1<<63)), key[8:]
+	case Float, Double:
+		ordered := binary.BigEndian.Uint64(key)
+		return t.AppendReal(nil, math.Float64frombits(ordered^(uint64(int64(^ordered)>>63)|1<<63))), key[8:]
 	case Boolean, UUID, Fixed:
 		return key[:t.Width], key[t.Width:]
 	case String, Binary:

@@ -268,7 +268,7 @@ func TestLogIsKeptForASnapshotRead(t *testing.T) {
 	table.Commit(ids(1, 1, 0))
 	running, err := s.Tables.Table([]string{"a", "t"})
 	require.NoError(t, err)
-	changes, err := running.Changes(t.Context(), client.Snapshot, events.Options{})
+	changes, err := running.Changes(t.Context(), client.Snapshot, nil, events.Options{})
 	require.NoError(t, err)
 	for v := range 5 {
 		table.Commit(ids(1, 1, 1+v))

@@ -58,13 +58,13 @@ func (h *hotDigest) addScanned(s writer.Scanned) {
 // Check compares the lake with the hot tier and with the log replayed, all as of one commit. Writes wait while the
 // hot tier is read. As the hot tier has one row for a key, a lake that equals it has too.
 func (t *Table) Check(ctx context.Context) (api.Check, error) {
-	hot := hotDigest{cold: make(map[string]*lake.Positions)}
+	var hot hotDigest
 	var at *commit.Status
 	var r *run
 	release := func() {}
 	defer func() { release() }()
 	err := t.use(ctx, func(current *run) error {
-		r = current
+		r, hot = current, hotDigest{cold: make(map[string]*lake.Positions)}
 		ctx, done := r.bound(ctx)
 		defer done()
 		if err := r.indexed(ctx); err != nil {
@@ -74,9 +74,7 @@ func (t *Table) Check(ctx context.Context) (api.Check, error) {
 		defer r.barrier.Unlock()
 		var unread error
 		err := r.committer.FlushThen(r.ctx, func(status *commit.Status) {
-			if at = status; at.Table.Metadata.CurrentSnapshot() != nil {
-				release = r.sweeper.Pin(at.Table.Metadata.CurrentSnapshot().ManifestList)
-			}
+			at, release = status, r.pin(status.Table)
 			for _, w := range r.writers {
 				unread = cmp.Or(unread, w.Scan(hot.addScanned))
 			}

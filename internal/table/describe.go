@@ -13,6 +13,7 @@ import (
 	"github.com/frazildb/frazil/internal/feed"
 	"github.com/frazildb/frazil/internal/journal"
 	"github.com/frazildb/frazil/internal/lake"
+	"github.com/frazildb/frazil/writer"
 )
 
 // Describe tells what the table is and how it stands. It does not wait for a recovery, and says what it can.
@@ -70,6 +71,11 @@ func (r *run) describe(ctx context.Context, d *api.Table) error {
 	for _, w := range r.writers {
 		d.Statistics.HotMemoryBytes += w.Hot.MemoryBytes()
 		d.Statistics.UnindexedRows += w.Unindexed()
+	}
+	for _, column := range r.writers[0].Indexes {
+		if slices.ContainsFunc(r.writers, func(w *writer.Writer) bool { return !w.HasHints(column) }) {
+			d.Warnings = append(d.Warnings, fmt.Sprintf("the index on %q is being built, and lookups by it wait", r.schema.Fields[column].Name))
+		}
 	}
 	if warning := skew(r.buckets(), d.BucketKey); warning != "" {
 		d.Warnings = append(d.Warnings, warning)
@@ -155,7 +161,7 @@ func (t *Table) Partitions(ctx context.Context) ([]api.Partition, error) {
 	tallies := tally(status.Manifests, func(f *lake.File) string { return f.Partition })
 	partitions := []api.Partition{}
 	for _, partition := range slices.Sorted(maps.Keys(tallies)) {
-		partitions = append(partitions, api.Partition{Partition: r.schema.DescribePartition([]byte(partition)), Contents: contents(tallies[partition])})
+		partitions = append(partitions, api.Partition{Partition: r.schema.DescribePartition(partition), Contents: contents(tallies[partition])})
 	}
 	return partitions, nil
 }

@@ -66,7 +66,7 @@ func (r *Registry) clearEarlier(ctx context.Context) {
 
 func (r *Registry) clear(ctx context.Context, remains catalog.Remains) (err error) {
 	if remains.Streaming {
-		err = errors.Join(r.Journal.Delete(ctx, remains.UUID), feed.Delete(ctx, r.Journal.JetStream(), remains.UUID), r.Hot.Drop(ctx, remains.UUID))
+		err = errors.Join(r.Journal.Forget(ctx, remains.UUID), feed.Delete(ctx, r.Journal.JetStream(), remains.UUID), r.Hot.Drop(ctx, remains.UUID))
 	}
 	for _, location := range remains.Purge {
 		err = errors.Join(err, r.Lake.Store.RemoveAll(ctx, location))

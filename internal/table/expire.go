@@ -93,7 +93,9 @@ func (e *expiry) pass(settings *definition.Settings) (time.Duration, error) {
 	e.compacting.Lock()
 	defer e.compacting.Unlock()
 	files, known := e.committer.Status().Manifests.Data(), e.oldest
-	if column := e.schema.Index(settings.TTLColumn); column != e.column {
+	if column := e.schema.Index(settings.TTLColumn); column < 0 { // it has a new name, and this run is ending
+		return time.Second, nil
+	} else if column != e.column {
 		e.column, known = column, nil
 	}
 	e.ttl, e.oldest = settings.TTL, make(map[*lake.File]int64)
@@ -143,7 +145,7 @@ func (e *expiry) expireFile(file *lake.File, cutoff int64, whole bool) (lake.Inp
 			found.Set(pos)
 		default:
 			key = e.schema.KeyOf(key[:0], values)
-			if deletes.Add(uint32(deletes.Len()), key, nil, nil); deletes.Size() >= 256<<10 {
+			if deletes.Add(&writer.Record{Ordinal: uint32(deletes.Len()), Key: key}, nil, nil); deletes.Size() >= 256<<10 {
 				defer func() { deletes = &writer.Batch{} }()
 				return e.delete(file, deletes, cutoff)
 			}
@@ -171,18 +173,24 @@ func (e *expiry) delete(file *lake.File, keys *writer.Batch, cutoff int64) error
 		return nil
 	}
 	lease, values := e.table.registry.Writes.Lease(), e.schema.NewValues()
-	if err := e.admit(e.ctx, nil); err != nil {
+	if err := e.unlessOverloaded(e.ctx); err != nil {
 		return err
 	}
 	if err := lease.Grow(e.ctx, keys.Size()); err != nil {
 		return err
 	}
+	defer lease.Release()
+	release, err := e.holdShape()
+	if err != nil {
+		return err
+	}
+	defer release()
 	requests := make([]*writer.Request, len(e.writers))
-	requests[e.lake.BucketOf(file)] = &writer.Request{Batch: keys, Lease: lease, If: func(present []byte) bool {
+	requests[e.lake.BucketOf(file)] = &writer.Request{Batch: keys, Lease: lease.Split(keys.Size()), If: func(present []byte) bool {
 		e.schema.Split(present, values)
 		return e.timeOf(values[e.column]) <= cutoff
 	}}
-	_, err := e.submit(requests)
+	_, err = e.submit(requests)
 	return err
 }
 

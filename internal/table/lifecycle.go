@@ -2,6 +2,7 @@ package table
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	icetable "github.com/apache/iceberg-go/table"
@@ -80,7 +81,10 @@ func (r *Registry) Commit(ctx context.Context, changes ...catalog.Change) ([]*ca
 			}
 		}
 	}
-	committed, err := r.Catalog.Commit(ctx, changes, guard)
+	committed, err := r.Catalog.Commit(ctx, changes, r.guard(nil))
+	if need, needed := errors.AsType[*needsBarrier](err); needed {
+		committed, err = r.commitReshaping(ctx, changes, need.table)
+	}
 	if err != nil || !slices.ContainsFunc(committed, func(t *catalog.Table) bool { return t.Log != nil }) {
 		return committed, err
 	}
@@ -95,16 +99,23 @@ func (r *Registry) Commit(ctx context.Context, changes ...catalog.Change) ([]*ca
 	return committed, nil
 }
 
-func guard(change catalog.Change, before *catalog.Table, after icetable.Metadata) error {
-	switch {
-	case before == nil && definition.IsStreaming(after.Properties()):
-		return definition.ErrPlain(change.Name.String())
-	case before == nil:
-		return nil
-	case before.Log != nil: // it may have taken the name since the first look
-		if err := definition.CheckUpdates(change.Commit.Updates, before.Record); err != nil {
-			return err
+// guard judges a commit while the writers of a table, or of none, are held.
+func (r *Registry) guard(held *Table) catalog.Guard {
+	return func(change catalog.Change, before *catalog.Table, after icetable.Metadata) error {
+		switch {
+		case before == nil && definition.IsStreaming(after.Properties()):
+			return definition.ErrPlain(change.Name.String())
+		case before == nil:
+			return nil
+		case before.Log != nil: // it may have taken the name since the first look
+			if err := definition.CheckUpdates(change.Commit.Updates, before.Record); err != nil {
+				return err
+			}
 		}
+		effect, err := definition.CheckCommit(before, after, r.Limits.Limits)
+		if err == nil && effect.Reshapes && (held == nil || held.UUID() != before.UUID) {
+			return &needsBarrier{before.Record, effect.Amend}
+		}
+		return err
 	}
-	return definition.CheckCommit(before, after)
 }

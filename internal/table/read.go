@@ -7,7 +7,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/frazildb/frazil/internal/events"
 	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/row"
 )
@@ -32,22 +31,25 @@ func (t *Table) KeyedSchema(ctx context.Context) (*row.Schema, error) {
 	return schema, err
 }
 
+// A Visit takes a row with its type, which changes if the table is altered meanwhile.
+type Visit func(t *row.Type, found []byte) error
+
 // Lookup visits each key's row, or nil, in order. It sees every acknowledged write.
 //
 // It reads many keys at a time, so that cold ones share pages and searches, and fewer if their rows are large.
-func (t *Table) Lookup(ctx context.Context, keys []Key, visit func(row []byte) error) error {
+func (t *Table) Lookup(ctx context.Context, keys []Key, visit Visit) error {
 	for most := 4096; len(keys) > 0; {
 		some, limit := keys[:min(most, len(keys))], int64(16<<20)
 		if len(some) == 1 {
 			limit = math.MaxInt64
 		}
-		rows, err := t.lookup(ctx, some, limit)
+		typ, rows, err := t.lookup(ctx, some, limit)
 		if errors.Is(err, fault.TooLarge) {
 			most = max(1, len(some)/8)
 			continue
 		}
 		for i := 0; err == nil && i < len(rows); i++ {
-			err = visit(rows[i])
+			err = visit(typ, rows[i])
 		}
 		if keys = keys[len(some):]; err != nil {
 			return err
@@ -56,13 +58,14 @@ func (t *Table) Lookup(ctx context.Context, keys []Key, visit func(row []byte) e
 	return nil
 }
 
-func (t *Table) lookup(ctx context.Context, keys []Key, limit int64) ([][]byte, error) {
-	rows := make([][]byte, len(keys))
+func (t *Table) lookup(ctx context.Context, keys []Key, limit int64) (typ *row.Type, rows [][]byte, err error) {
+	rows = make([][]byte, len(keys))
 	places := make(map[int][]int) // of each bucket's keys
 	for i, key := range keys {
 		places[key.bucket] = append(places[key.bucket], i)
 	}
-	return rows, t.use(ctx, func(r *run) error {
+	err = t.use(ctx, func(r *run) error {
+		typ = r.schema.Type
 		var reading errgroup.Group
 		for bucket, own := range places {
 			read := func() error {
@@ -83,51 +86,13 @@ func (t *Table) lookup(ctx context.Context, keys []Key, limit int64) ([][]byte, 
 		}
 		return reading.Wait()
 	})
+	return typ, rows, err
 }
 
 // errRead is the answer when rows that memory lacks could not be read.
 func errRead(cause error) error {
-	if cause == nil || errors.Is(cause, fault.Damaged) || errors.Is(cause, fault.Unavailable) || errors.Is(cause, fault.NoTable) {
+	if cause == nil || errors.Is(cause, fault.Damaged) || errors.Is(cause, fault.Unavailable) || errors.Is(cause, fault.NoTable) || errors.Is(cause, fault.TooLarge) {
 		return cause
 	}
 	return fault.Unavailable.New("the table's rows cannot be read: %w", cause)
-}
-
-// Changes is a read of the changelog that is known to be able to start.
-type Changes struct {
-	Schema  *row.Schema
-	From    events.Cursor
-	options events.Options
-	run     *run
-}
-
-// Changes prepares to read from a named place, a time or a cursor.
-func (t *Table) Changes(ctx context.Context, from string, options events.Options) (*Changes, error) {
-	if from == events.Snapshot {
-		if err := t.Flush(ctx); err != nil {
-			return nil, err
-		}
-	}
-	r, err := t.running(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for _, bucket := range options.Buckets {
-		if bucket < 0 || bucket >= r.schema.Buckets {
-			return nil, fault.Invalid.New("%s has the buckets 0 to %d, and not %d", t.Name(), r.schema.Buckets-1, bucket)
-		}
-	}
-	cursor, err := r.events.Start(ctx, from)
-	return &Changes{Schema: r.schema, From: cursor, options: options, run: r}, err
-}
-
-// Read gives the events to a sink.
-func (c *Changes) Read(ctx context.Context, sink events.Sink) error {
-	ctx, done := c.run.bound(ctx)
-	defer done()
-	err := c.run.events.Read(ctx, c.From, c.options, sink)
-	if errors.Is(err, context.Canceled) {
-		return context.Cause(ctx)
-	}
-	return err
 }

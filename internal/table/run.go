@@ -8,16 +8,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
-	"github.com/frazildb/frazil/catalog"
-	"github.com/frazildb/frazil/hottier"
 	"github.com/frazildb/frazil/internal/commit"
 	"github.com/frazildb/frazil/internal/definition"
 	"github.com/frazildb/frazil/internal/events"
 	"github.com/frazildb/frazil/internal/feed"
 	"github.com/frazildb/frazil/internal/journal"
 	"github.com/frazildb/frazil/internal/lake"
+	"github.com/frazildb/frazil/internal/merge"
 	"github.com/frazildb/frazil/internal/row"
 	"github.com/frazildb/frazil/internal/sweep"
 	"github.com/frazildb/frazil/writer"
@@ -29,6 +26,7 @@ type run struct {
 	ctx       context.Context
 	fail      context.CancelCauseFunc
 	schema    *row.Schema
+	engine    *merge.Engine
 	log       *journal.Log
 	lake      *lake.Table
 	events    *events.Source
@@ -49,14 +47,19 @@ type run struct {
 	barrier sync.RWMutex // shared by writes, and taken to hold the table still
 }
 
-// open recovers the table.
-func (t *Table) open(ctx context.Context) (_ *run, err error) {
+// open recovers the table. It takes what the last run's writers have left, by bucket, if there is anything.
+func (t *Table) open(ctx context.Context, legacies []*writer.Legacy) (_ *run, err error) {
 	r := &run{table: t, dirty: make(chan struct{}, 1), reconsider: make(chan struct{}, 1), reexpire: make(chan struct{}, 1)}
 	r.upkeep.Store(&upkeepState{})
 	r.ctx, r.fail = context.WithCancelCause(ctx)
 	defer func() {
 		if err != nil {
 			r.close()
+		}
+		for _, unused := range legacies {
+			if unused != nil {
+				unused.Hot().Close()
+			}
 		}
 	}()
 	if err := t.reloadSettings(ctx); err != nil {
@@ -70,7 +73,11 @@ func (t *Table) open(ctx context.Context) (_ *run, err error) {
 		return nil, err
 	}
 	r.paused.Store(current.Paused)
-	if _, r.schema, err = definition.Compile(current.Metadata); err != nil {
+	var settings definition.Settings
+	if settings, r.schema, err = definition.Compile(current.Metadata); err == nil {
+		r.engine, err = merge.New(r.schema, settings.Rules)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if r.lake, err = lake.NewTable(t.registry.Lake, current.Location, current.Metadata, r.schema); err != nil {
@@ -94,7 +101,7 @@ func (t *Table) open(ctx context.Context) (_ *run, err error) {
 	if r.committer, err = commit.New(ctx, config, current, head); err != nil {
 		return nil, err
 	}
-	if err := r.openWriters(current.Log, head); err != nil {
+	if err := r.openWriters(current, settings, head, legacies); err != nil {
 		return nil, err
 	}
 	for _, w := range r.writers {
@@ -118,34 +125,6 @@ func (t *Table) openLog(ctx context.Context) (*journal.Log, error) {
 		return nil, err
 	}
 	return logs.Log(ctx, t.record.UUID, current.Log.Incarnation)
-}
-
-func (r *run) openWriters(log *catalog.Log, head lake.Manifests) error {
-	registry, wake := r.table.registry, func() {
-		r.logState.stale.Store(true)
-		signal(r.dirty)
-	}
-	r.writers = make([]*writer.Writer, len(log.Buckets))
-	deleted := r.committer.Deleted()
-	group, ctx := errgroup.WithContext(r.ctx)
-	for bucket, state := range log.Buckets {
-		group.Go(func() error {
-			return registry.recovering.Do(ctx, func() (err error) {
-				r.writers[bucket], err = writer.Open(ctx, writer.Config{
-					Schema: r.schema, Layout: log.Layout, Bucket: bucket, Epoch: state.Epoch, Offset: state.Offset, Log: r.log, Lake: r.lake,
-					Hot:      registry.Hot.Bucket(r.table.record.UUID, log.Layout, bucket, hottier.Events{Due: wake, Damaged: r.fail}),
-					Indexing: registry.Indexing, OnAppend: wake, OnIndexed: r.nudge, OnFailure: r.fail,
-				}, head, deleted)
-				return err
-			})
-		})
-	}
-	err := group.Wait()
-	if r.ctx.Err() != nil {
-		err = context.Cause(r.ctx)
-	}
-	r.writers = slices.DeleteFunc(r.writers, func(w *writer.Writer) bool { return w == nil })
-	return err
 }
 
 // settings are the table's, with compaction off while it is paused.
@@ -239,7 +218,8 @@ func (r *run) enter() bool {
 
 func (r *run) leave() { r.users.RUnlock() }
 
-func (r *run) close() {
+// close ends the run. If the table was reshaped, it gives what the writers leave to the next run.
+func (r *run) close() (legacies []*writer.Legacy) {
 	r.fail(nil)
 	for _, w := range r.writers {
 		w.Stop()
@@ -247,8 +227,13 @@ func (r *run) close() {
 	r.users.Lock()
 	defer r.users.Unlock()
 	for _, w := range r.writers {
-		w.Close()
+		if r.reshaped() {
+			legacies = append(legacies, w.Bequeath())
+		} else {
+			w.Close()
+		}
 	}
+	return legacies
 }
 
 // bound derives a context that also ends with the run.

@@ -3,12 +3,11 @@ package table
 import (
 	"context"
 	"fmt"
-	"io"
 	"math"
 
 	"github.com/frazildb/frazil/internal/budget"
-	"github.com/frazildb/frazil/internal/codec"
 	"github.com/frazildb/frazil/internal/fault"
+	"github.com/frazildb/frazil/internal/merge"
 	"github.com/frazildb/frazil/internal/row"
 	"github.com/frazildb/frazil/writer"
 )
@@ -16,26 +15,50 @@ import (
 // A splitter sorts a request's rows into a batch for each bucket, and leases their memory.
 type splitter struct {
 	schema         *row.Schema
+	engine         *merge.Engine
+	partial        bool
 	batches        []writer.Batch
 	lease          *budget.Lease
+	rejections     *rejections
 	maxKey, maxRow int
 	only           uint32 // picks the one bucket of a request to an append table
 
-	rows     uint32
+	rows     int
 	unleased int64
-	key      []byte
+	record   writer.Record // the latest, whose memory the next one takes
 }
 
-func (s *splitter) decode(ctx context.Context, decode codec.Decoder, body io.Reader, options codec.Options) error {
+func (s *splitter) decode(ctx context.Context, w Write) error {
+	options := w.Options
+	options.Partial = s.partial || s.engine.Kind() == merge.Partial || s.engine.Kind() == merge.Aggregate
+	options.Retracts = s.engine.Kind() == merge.Aggregate
 	options.Reserve = func(bytes int64) error { return s.lease.Grow(ctx, bytes) }
-	err := decode(body, s.schema, options, func(w *row.Write) error {
-		if err := s.add(w.Values, w.Action == row.Remove); err != nil || s.unleased < 256<<10 {
+	if w.SkipErrors {
+		options.Skip = func(bad *fault.Input, text []byte) error {
+			s.unleased += s.rejections.skip(bad, text)
+			return s.next(ctx)
+		}
+	}
+	err := w.Decode(w.Body, s.schema, options, func(written *row.Write) error {
+		if err := s.add(written); err != nil {
 			return err
 		}
-		return s.settle(ctx)
+		s.rows++
+		return s.next(ctx)
 	})
 	if err != nil {
 		return err
+	}
+	return s.settle(ctx)
+}
+
+// next moves on from a row. A skipped one has its ordinal too, so that the others keep theirs whatever the schema is.
+func (s *splitter) next(ctx context.Context) error {
+	if s.record.Ordinal++; s.record.Ordinal == math.MaxUint32 {
+		return fault.TooLarge.New("a request may have at most %d rows", uint32(math.MaxUint32-1))
+	}
+	if s.unleased < 256<<10 {
+		return nil
 	}
 	return s.settle(ctx)
 }
@@ -46,32 +69,78 @@ func (s *splitter) settle(ctx context.Context) error {
 	return s.lease.Grow(ctx, owed)
 }
 
-func (s *splitter) add(values row.Values, deleted bool) error {
+func (s *splitter) add(w *row.Write) error {
+	if err := s.engine.Check(w, s.partial); err != nil {
+		return err
+	}
+	r, values := &s.record, w.Values
+	r.Line, r.Action, r.Partial, r.Key, r.Absent = uint32(w.Line), w.Action, s.partial, r.Key[:0], r.Absent[:0]
+	if w.Action == row.Truncate {
+		for bucket := range s.batches {
+			s.put(bucket, r, nil)
+		}
+		return nil
+	}
 	bucket := int(s.only % uint32(len(s.batches)))
 	if s.schema.Keyed() {
-		bucket, s.key = s.schema.BucketOf(values), s.schema.KeyOf(s.key[:0], values)
-		if len(s.key) > s.maxKey {
+		bucket, r.Key = s.schema.BucketOf(values), s.schema.KeyOf(r.Key, values)
+		if len(r.Key) > s.maxKey {
 			if err := s.checkKey(values); err != nil {
 				return err
 			}
 		}
 	}
-	if deleted {
+	switch {
+	case w.Action == row.Remove && !s.engine.Versioned():
 		values = nil
+	case w.Action != row.Put || s.partial || !s.engine.Replaces():
+		r.Absent = merge.AppendAbsent(r.Absent, w.Given)
 	}
-	batch := &s.batches[bucket]
-	before := batch.Size()
-	if size := s.schema.Size(batch.Add(s.rows, s.key, s.schema.Type, values)); size > s.maxRow {
+	if size := s.schema.SizeOver(values, s.maxRow); size > 0 {
 		return &fault.Input{
 			Column: s.schema.Fields[largest(values)].Name,
 			Cause:  fault.TooLarge.New("the row takes %d bytes, and the log allows %d, a third of the NATS payload limit", size, s.maxRow),
 		}
 	}
-	if s.rows++; s.rows == math.MaxUint32 {
-		return fault.TooLarge.New("a request may have at most %d rows", uint32(math.MaxUint32-1))
-	}
-	s.unleased += batch.Size() - before
+	s.put(bucket, r, values)
 	return nil
+}
+
+func (s *splitter) put(bucket int, r *writer.Record, values row.Values) {
+	batch := &s.batches[bucket]
+	before := batch.Size()
+	batch.Add(r, s.schema.Type, values)
+	s.unleased += batch.Size() - before
+}
+
+// adopt turns the rows into those of a later schema, as if they had come just before the change: they name no new column.
+func (s *splitter) adopt(schema *row.Schema) {
+	earlier, batches := s.schema, s.batches
+	if s.schema = schema; schema.ID == earlier.ID {
+		return
+	}
+	s.batches, s.unleased = make([]writer.Batch, len(batches)), 0
+	converter, values, given := schema.From(earlier.ID), schema.NewValues(), make([]bool, len(schema.Fields))
+	sources := make([]int, len(given))
+	for i, f := range schema.Fields {
+		sources[i] = earlier.IndexOf(f.ID)
+	}
+	for bucket := range batches {
+		s.unleased -= batches[bucket].Size()
+		for r := new(writer.Record); batches[bucket].Len() > 0; {
+			if batches[bucket].Take(r); r.Row == nil {
+				s.put(bucket, r, nil)
+				continue
+			}
+			for i, source := range sources {
+				given[i] = source >= 0 && r.Names(source)
+			}
+			r.Absent = merge.AppendAbsent(nil, given)
+			schema.Split(converter.Convert(r.Row), values)
+			s.put(bucket, r, values)
+		}
+	}
+	s.lease.Overdraw(max(0, s.unleased))
 }
 
 // checkKey measures a key as users do, without the bytes that its encoding adds.

@@ -19,6 +19,7 @@ import (
 	"github.com/frazildb/frazil/internal/ident"
 	"github.com/frazildb/frazil/internal/journal"
 	"github.com/frazildb/frazil/internal/row"
+	"github.com/frazildb/frazil/writer"
 )
 
 // patience is how long a request waits for its table to recover.
@@ -34,6 +35,7 @@ type Table struct {
 	restartFeed atomic.Pointer[context.CancelFunc]
 
 	resetting sync.Mutex
+	altering  sync.Mutex
 	state     atomic.Pointer[state]
 	retry     chan struct{} // ends the wait before the next recovery
 	cancel    context.CancelCauseFunc
@@ -82,13 +84,7 @@ func (t *Table) supervise(ctx context.Context) {
 	defer func() { t.setState(nil, context.Cause(ctx)) }()
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
 		began := time.Now()
-		run, err := t.open(ctx)
-		if err == nil {
-			t.setState(run, nil)
-			err = run.serve()
-			t.setState(nil, nil)
-			run.close()
-		}
+		run, err := t.serve(ctx)
 		if ctx.Err() != nil {
 			return
 		}
@@ -113,6 +109,22 @@ func (t *Table) supervise(ctx context.Context) {
 			t.setState(nil, nil)
 		case <-ctx.Done():
 			return
+		}
+	}
+}
+
+// serve runs the table, across changes of its shape, until it fails. The run is nil if the last could not be opened.
+func (t *Table) serve(ctx context.Context) (*run, error) {
+	for legacies := []*writer.Legacy(nil); ; {
+		r, err := t.open(ctx, legacies)
+		if err != nil {
+			return nil, err
+		}
+		t.setState(r, nil)
+		err = r.serve()
+		t.setState(nil, nil)
+		if legacies = r.close(); !r.reshaped() {
+			return r, err
 		}
 	}
 }
@@ -168,18 +180,25 @@ func (t *Table) running(ctx context.Context) (*run, error) {
 	return s.run, s.err
 }
 
-// use calls do with a run whose writers stay open meanwhile.
+// use calls do with a run whose writers stay open meanwhile. If do fails as the table is altered, it is called again.
 func (t *Table) use(ctx context.Context, do func(*run) error) error {
 	for {
 		r, err := t.running(ctx)
 		if err != nil {
 			return err
 		}
-		if r.enter() {
-			defer r.leave()
-			return do(r)
+		if entered, err := r.within(do); entered && (err == nil || !r.reshaped()) {
+			return err
 		}
 	}
+}
+
+func (r *run) within(do func(*run) error) (entered bool, _ error) {
+	if !r.enter() {
+		return false, nil
+	}
+	defer r.leave()
+	return true, do(r)
 }
 
 // Name is the table's name.

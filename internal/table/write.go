@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -27,135 +28,139 @@ type Write struct {
 	Options        codec.Options
 	IdempotencyKey string
 	WaitForLake    bool
+	Partial        bool // each row sets the columns that it names, whatever the table's merge is
+	SkipErrors     bool // rows at fault are set aside, and fail nothing
 }
 
 // Write validates a whole request, applies it, and returns once its changes are durable.
 func (t *Table) Write(ctx context.Context, w Write) (result api.WriteResult, _ error) {
-	schema, err := t.Schema(ctx)
+	first, err := t.running(ctx)
 	if err != nil {
 		return result, err
 	}
 	lease := t.registry.Writes.Lease()
 	defer lease.Release()
 	split := &splitter{
-		schema: schema, batches: make([]writer.Batch, schema.Buckets), lease: lease,
-		maxKey: int(t.registry.Limits.KeyBytes), maxRow: t.registry.Journal.MaxRow(), only: t.nextFirst.Add(1),
+		schema: first.schema, engine: first.engine, partial: w.Partial, batches: make([]writer.Batch, first.schema.Buckets), lease: lease,
+		rejections: &rejections{}, maxKey: int(t.registry.Limits.KeyBytes), maxRow: t.registry.Journal.MaxRow(), only: t.nextFirst.Add(1),
 	}
 	var id *journal.Request
 	var content *xxh3.Hasher
 	if w.IdempotencyKey != "" {
 		key := sha256.Sum256([]byte(w.IdempotencyKey))
 		id, content = &journal.Request{Key: [16]byte(key[:])}, xxh3.New()
-		w.Body, split.only = io.TeeReader(w.Body, content), binary.BigEndian.Uint32(key[:])
+		w.Body, split.only, split.rejections.request = io.TeeReader(w.Body, content), binary.BigEndian.Uint32(key[:]), hex.EncodeToString(id.Key[:])
 	}
-	if err := split.decode(ctx, w.Decode, w.Body, w.Options); err != nil {
+	if err := split.decode(ctx, w); err != nil {
 		return result, err
 	}
 	if id != nil {
-		_, _ = io.WriteString(content, w.Options.Meaning()) // a hash cannot fail
+		_, _ = fmt.Fprint(content, w.Options.Meaning(), w.Partial) // a hash cannot fail
 		id.Body = content.Sum128().Bytes()
 		defer t.keys.lock(id.Key)()
 	}
-	err = t.use(ctx, func(r *run) error {
-		cursor, err := r.apply(ctx, split, id, w.WaitForLake)
-		result = api.WriteResult{Rows: int(split.rows), Cursor: cursor.String()}
+	var applied *applied
+	err = t.use(ctx, func(r *run) (err error) {
+		applied, err = r.apply(ctx, split, id)
 		return err
 	})
+	if err != nil {
+		return result, err
+	}
+	if result, err = applied.finish(ctx, split, w.WaitForLake); err == nil && result.RejectedRows > 0 && !w.SkipErrors {
+		err = &RejectedError{result}
+	}
 	return result, err
 }
 
-// apply hands each bucket its rows, and gives the cursor after the last of their changes.
-func (r *run) apply(ctx context.Context, split *splitter, id *journal.Request, waitForLake bool) (cursor events.Cursor, _ error) {
-	if err := r.admit(ctx, id); err != nil {
-		return cursor, err
+// applied is a request whose rows the writers have been given.
+type applied struct {
+	run       *run
+	requests  []*writer.Request
+	sequences []uint64 // by bucket
+	err       error
+}
+
+// apply hands each bucket its rows. It gives an error only if none has been applied.
+func (r *run) apply(ctx context.Context, split *splitter, id *journal.Request) (*applied, error) {
+	repeated, err := r.admit(ctx, id)
+	if err != nil {
+		return nil, err
 	}
-	if split.rows == 0 {
-		return r.events.Start(ctx, events.Latest)
+	release, err := r.holdShape()
+	if err != nil {
+		return nil, err
 	}
-	requests := make([]*writer.Request, len(r.writers))
-	for bucket := range split.batches {
-		if batch := &split.batches[bucket]; batch.Len() > 0 {
-			requests[bucket] = &writer.Request{Batch: batch, Lease: split.lease.Split(batch.Size()), ID: id}
+	defer release()
+	if !repeated {
+		if err := split.rejections.keepSkipped(r.ctx, r.table.registry.Journal.Rejected(r.table.UUID())); err != nil {
+			return nil, fault.Unavailable.New("nothing was applied, because the rows at fault could not be kept: %w", err)
 		}
 	}
-	sequences, err := r.submit(requests)
-	if err != nil {
-		return cursor, err
+	split.adopt(r.schema)
+	a, reject := &applied{run: r, requests: make([]*writer.Request, len(r.writers))}, split.rejections.ofMerge(r.schema)
+	for bucket := range split.batches {
+		if batch := &split.batches[bucket]; batch.Len() > 0 {
+			a.requests[bucket] = &writer.Request{Batch: batch, Lease: split.lease.Split(batch.Size()), ID: id, Reject: reject}
+		}
 	}
-	cursor.Incarnation = r.log.Incarnation()
-	for bucket, sequence := range sequences {
+	a.sequences, a.err = r.submit(a.requests)
+	return a, nil
+}
+
+// finish gives the answer, whose cursor is after the last of the request's changes.
+func (a *applied) finish(ctx context.Context, split *splitter, waitForLake bool) (result api.WriteResult, err error) {
+	if a.err != nil {
+		return result, a.err
+	}
+	r, unmerged := a.run, 0
+	cursor := events.Cursor{Incarnation: r.log.Incarnation()}
+	if split.rows == 0 {
+		cursor, err = r.events.Start(ctx, events.Latest)
+	}
+	for bucket, sequence := range a.sequences {
 		if sequence > cursor.Sequence {
 			cursor.Sequence, cursor.Epoch = sequence, r.writers[bucket].Epoch
 		}
-	}
-	if waitForLake {
-		ctx, done := r.bound(ctx)
-		defer done()
-		for bucket, sequence := range sequences {
-			if err := r.committer.Await(ctx, bucket, sequence); err != nil {
-				return cursor, errCommit(err)
-			}
+		if a.requests[bucket] != nil {
+			unmerged += a.requests[bucket].Rejected()
 		}
 	}
-	return cursor, nil
+	if result = (api.WriteResult{Rows: split.rows, Cursor: cursor.String()}); err == nil && waitForLake {
+		err = r.awaitLake(ctx, a.sequences)
+	}
+	if err != nil {
+		return result, err
+	}
+	err = split.rejections.report(ctx, r.table, unmerged, &result)
+	return result, err
 }
 
-// admit refuses a request before any of it is applied.
-func (r *run) admit(ctx context.Context, id *journal.Request) error {
-	if err := r.table.registry.admitToDisk(); err != nil {
-		return fmt.Errorf("nothing was applied, because %w", err)
-	}
-	// A table that cannot commit would otherwise take all the memory for writes, and hold up every other table.
-	if err := r.committer.Status().Err; err != nil && r.table.registry.Writes.Tight() {
-		return fault.Busy.New("nothing was applied, because commits are failing and the write buffers are full: %s", err.Error())
-	}
-	if upkeep := r.upkeep.Load(); upkeep.behind && upkeep.err != nil {
-		return fault.Busy.New("nothing was applied, because small files are piling up: %s", upkeep.err.Error())
-	} else if upkeep.behind {
-		return fault.Busy.New("nothing was applied, because compaction is catching up with the table's small files")
-	}
-	if err := r.table.registry.Hot.Admit(ctx); err != nil {
-		return fmt.Errorf("nothing was applied, because %w", err)
-	}
-	if id == nil {
-		return nil
-	}
-	for _, w := range r.writers {
-		earlier, err := w.Progress(id.Key)
-		if err != nil {
-			return err
-		}
-		if earlier.Rows > 0 && earlier.Body != id.Body {
-			return fault.Unprocessable.New("this Idempotency-Key was used with another body or other parameters: give each request its own")
+func (r *run) awaitLake(ctx context.Context, sequences []uint64) error {
+	ctx, done := r.bound(ctx)
+	defer done()
+	for bucket, sequence := range sequences {
+		if err := r.committer.Await(ctx, bucket, sequence); err != nil && !r.reshaped() {
+			return errCommit(err)
 		}
 	}
 	return nil
 }
 
-// admitToDisk makes sure of room for all rows in flight: twice in the log, and once in the lake.
-func (r *Registry) admitToDisk() error { return r.Disk.Admit(3 * r.Writes.Used()) }
-
 // submit gives each bucket its request, if it has one. It waits for them all even if the client has gone, so that a retry
-// finds this attempt's progress.
+// finds this attempt's progress. The caller holds the table's shape.
 func (r *run) submit(requests []*writer.Request) ([]uint64, error) {
-	r.barrier.RLock()
-	defer r.barrier.RUnlock()
-	refused := r.unlessPaused()
 	sequences, failures := make([]uint64, len(requests)), make([]error, len(requests))
 	var writing sync.WaitGroup
 	for bucket, request := range requests {
-		switch {
-		case request == nil:
-		case refused != nil:
-			request.Lease.Release()
-		default:
+		if request != nil {
 			writing.Go(func() { sequences[bucket], failures[bucket] = r.writers[bucket].Write(request) })
 		}
 	}
 	writing.Wait()
 	err := cmp.Or(failures...)
 	if err == nil {
-		return sequences, refused
+		return sequences, nil
 	}
 	if errors.Is(err, writer.ErrStopped) {
 		err = r.failure()

@@ -1,0 +1,77 @@
+package journal
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Tombstones are a run of deleted keys, each behind its length, and followed by its Tombstone behind its length.
+type Tombstones []byte
+
+// A Tombstone is the time of a delete, in big-endian Unix seconds, and then its version.
+type Tombstone []byte
+
+// Version gives the version of a tombstone, which may be nil, unless it is from before a time.
+func (t Tombstone) Version(since int64) []byte {
+	if t == nil || int64(binary.BigEndian.Uint64(t)) < since {
+		return nil
+	}
+	return t[8:]
+}
+
+// Add appends a key's tombstone, and gives that too.
+func (t Tombstones) Add(key, version []byte, at int64) (Tombstones, Tombstone) {
+	t = binary.AppendUvarint(append(binary.AppendUvarint(t, uint64(len(key))), key...), uint64(8+len(version)))
+	start := len(t)
+	t = append(binary.BigEndian.AppendUint64(t, uint64(at)), version...)
+	return t, Tombstone(t[start:])
+}
+
+// Each visits the tombstones in order.
+func (t Tombstones) Each(visit func(key []byte, tombstone Tombstone)) error {
+	for len(t) > 0 {
+		var parts [2][]byte
+		for i := range parts {
+			length, n := binary.Uvarint(t)
+			if n <= 0 || length > uint64(len(t)-n) || (i == 1 && length < 8) {
+				return lost("some tombstones are unreadable")
+			}
+			parts[i], t = t[n:][:length], t[n:][length:]
+		}
+		visit(parts[0], parts[1])
+	}
+	return nil
+}
+
+func tombstoneStream(table uuid.UUID) string { return "FRAZIL_TOMBSTONES_" + Token(table) }
+
+// KeepTombstones gives the table a stream for tombstones that keeps them so long, if it has none such.
+func (l *Log) KeepTombstones(ctx context.Context, keep time.Duration) (func(layout, bucket int) Side, error) {
+	prefix := "frazil-tombstones." + Token(l.table) + "."
+	stream, err := l.journal.js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
+		Name:        tombstoneStream(l.table),
+		Description: "The versions at which keys were deleted",
+		Subjects:    []string{prefix + ">"},
+		MaxAge:      keep + time.Minute, // their own times decide
+		Duplicates:  time.Second,
+		AllowDirect: true,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("create the stream %s: %w", tombstoneStream(l.table), err)
+	}
+	return func(layout, bucket int) Side {
+		return Side{l.journal.js, stream, fmt.Sprintf("%s%d.%d", prefix, layout, bucket)}
+	}, nil
+}
+
+// Forget removes all that a table has on NATS, but for its JSON feed.
+func (j *Journal) Forget(ctx context.Context, table uuid.UUID) error {
+	return errors.Join(j.deleteStream(ctx, Stream(table)), j.deleteStream(ctx, tombstoneStream(table)),
+		j.rejected.Purge(ctx, jetstream.WithPurgeSubject(j.Rejected(table).subject)))
+}

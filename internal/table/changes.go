@@ -1,0 +1,73 @@
+package table
+
+import (
+	"context"
+	"errors"
+
+	"github.com/frazildb/frazil/internal/events"
+	"github.com/frazildb/frazil/internal/fault"
+	"github.com/frazildb/frazil/internal/row"
+)
+
+// Changes is a read of the changelog that is known to be able to start.
+type Changes struct {
+	Type    *row.Type // of the events' rows, until the table is altered
+	From    events.Cursor
+	options events.Options
+	run     *run
+}
+
+// Changes prepares to read from a named place, a time or a cursor. columns are those to give, or none for all.
+func (t *Table) Changes(ctx context.Context, from string, columns []string, options events.Options) (*Changes, error) {
+	if from == events.Snapshot {
+		if err := t.Flush(ctx); err != nil {
+			return nil, err
+		}
+	}
+	r, err := t.running(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, bucket := range options.Buckets {
+		if bucket < 0 || bucket >= r.schema.Buckets {
+			return nil, fault.Invalid.New("%s has the buckets 0 to %d, and not %d", t.Name(), r.schema.Buckets-1, bucket)
+		}
+	}
+	for _, name := range columns {
+		i := r.schema.Index(name)
+		if i < 0 {
+			return nil, &fault.Input{Column: name, Cause: errors.New("the table has no such column")}
+		}
+		options.Columns = append(options.Columns, r.schema.Fields[i].ID)
+	}
+	cursor, err := r.events.Start(ctx, from)
+	return &Changes{Type: r.events.TypeOf(options), From: cursor, options: options, run: r}, err
+}
+
+// Read gives the events to a sink. If the table is altered meanwhile, it goes on under the new schema.
+func (c *Changes) Read(ctx context.Context, sink events.Sink) error {
+	for r, progress := c.run, (&following{sink, c.From}); ; {
+		bound, done := r.bound(ctx)
+		err := r.events.Read(bound, progress.at, c.options, progress)
+		if errors.Is(err, context.Canceled) {
+			err = context.Cause(bound)
+		}
+		if done(); err == nil || !r.reshaped() || ctx.Err() != nil {
+			return err
+		}
+		if r, err = r.table.running(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// A following sink knows how far it has got.
+type following struct {
+	events.Sink
+	at events.Cursor
+}
+
+func (f *following) Event(e *events.Event) error {
+	f.at = e.Cursor
+	return f.Sink.Event(e)
+}

@@ -1,0 +1,100 @@
+package table
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	icetable "github.com/apache/iceberg-go/table"
+
+	"github.com/frazildb/frazil/api"
+	"github.com/frazildb/frazil/catalog"
+	"github.com/frazildb/frazil/internal/commit"
+	"github.com/frazildb/frazil/internal/definition"
+	"github.com/frazildb/frazil/internal/fault"
+	"github.com/frazildb/frazil/internal/ident"
+)
+
+// A run has one schema, spec, merge engine and set of indexes. To change any, a table holds its writers still, commits
+// their rows, commits the change, and ends the run with errReshaped. The next run inherits the writers' memory.
+var errReshaped = fault.Conflict.New("the table has been altered")
+
+// reshaped reports whether the run has ended for that reason, after which the lake has all that it acknowledged.
+func (r *run) reshaped() bool { return errors.Is(context.Cause(r.ctx), errReshaped) }
+
+// Alter changes a streaming table. Once it returns, writes are merged under the change.
+func (r *Registry) Alter(ctx context.Context, name ident.Name, change api.TableChange) error {
+	t, err := r.Table(name)
+	if err != nil {
+		return err
+	}
+	t.altering.Lock()
+	defer t.altering.Unlock()
+	current, err := t.load(ctx)
+	if err != nil {
+		return err
+	}
+	altered, err := definition.Alter(current.Metadata, change, r.Limits.Limits)
+	if err == nil {
+		_, err = r.Commit(ctx, catalog.Change{Name: current.Name, Commit: altered})
+	}
+	return err
+}
+
+// A needsBarrier is a guard's answer to a sound change that reshapes a table whose writers are not held.
+type needsBarrier struct {
+	table catalog.Record
+	amend icetable.Updates
+}
+
+func (n *needsBarrier) Error() string { return "one commit can alter only one streaming table" }
+func (n *needsBarrier) Unwrap() error { return fault.Invalid }
+
+// commitReshaping commits changes of which one reshapes a table.
+func (r *Registry) commitReshaping(ctx context.Context, changes []catalog.Change, table catalog.Record) (committed []*catalog.Table, _ error) {
+	t, err := r.Table(table.Name)
+	if err != nil {
+		return nil, err
+	}
+	err = t.reshape(ctx, func() (err error) {
+		// Only now can no other change come between the amendment and the properties that it was made from.
+		committed, err = r.Catalog.Commit(ctx, changes, r.guard(nil))
+		if need, needed := errors.AsType[*needsBarrier](err); needed {
+			changes = slices.Clone(changes)
+			own := &changes[slices.IndexFunc(changes, func(c catalog.Change) bool { return slices.Equal(c.Name, need.table.Name) })].Commit
+			own.Updates = slices.Concat(own.Updates, need.amend)
+			committed, err = r.Catalog.Commit(ctx, changes, r.guard(t))
+		}
+		return err
+	})
+	return committed, err
+}
+
+// reshape calls change while the lake has every row, and gives the table a new run unless that refuses.
+func (t *Table) reshape(ctx context.Context, change func() error) (failed error) {
+	err := t.use(ctx, func(r *run) error {
+		// Most rows are committed before writers have to wait.
+		if err := r.committer.Flush(r.ctx); err != nil {
+			return errUnflushed(err)
+		}
+		r.barrier.Lock()
+		defer r.barrier.Unlock()
+		return errUnflushed(r.committer.FlushThen(r.ctx, func(*commit.Status) {
+			if failed = change(); !errors.Is(failed, fault.Invalid) && !errors.Is(failed, fault.Conflict) {
+				r.committer.End(errReshaped)
+			}
+		}))
+	})
+	if err != nil {
+		return err
+	}
+	t.settle(ctx)
+	return failed
+}
+
+func errUnflushed(cause error) error {
+	if cause == nil {
+		return nil
+	}
+	return fault.Unavailable.New("nothing was altered, because the table's rows cannot be committed: %s", cause.Error())
+}
