@@ -67,6 +67,11 @@ func Start(config Config) (*Broker, error) {
 		first.stop()
 		return nil, err
 	}
+	if err := b.openGate(); err != nil {
+		b.conn.Close()
+		first.stop()
+		return nil, err
+	}
 	var ctx context.Context
 	ctx, b.stopHealing = context.WithCancel(context.Background())
 	b.healing.Go(func() { b.heal(ctx) })

@@ -18,6 +18,7 @@ import (
 // An instance is one life of the NATS server.
 type instance struct {
 	server   *server.Server
+	door     *door
 	address  string
 	writable context.Context // ends, with the cause, when a stream has failed to write for lack of room
 
@@ -31,7 +32,7 @@ func (b *Broker) launch() (*instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	door := &door{password: b.password, admit: b.Admit, log: b.Logger, imports: make(map[[2]string]bool), guests: make(map[uint64]guest)}
+	door := &door{password: b.password, admit: b.Admit, log: b.Logger, tenants: make(map[string]*tenant), guests: make(map[uint64]guest)}
 	options.CustomClientAuthentication = door
 	s, err := server.NewServer(options)
 	if err != nil {
@@ -39,7 +40,7 @@ func (b *Broker) launch() (*instance, error) {
 	}
 	writable, fail := context.WithCancelCause(context.Background())
 	watching, stopWatching := context.WithCancel(context.Background())
-	i := &instance{server: s, writable: writable, stopWatching: stopWatching}
+	i := &instance{server: s, door: door, writable: writable, stopWatching: stopWatching}
 	door.server = s
 	i.watching.Go(func() { door.watch(watching) })
 	messages := &logger{log: b.Logger, onFull: func(cause error) {

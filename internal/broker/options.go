@@ -18,7 +18,7 @@ accounts {
   ` + ownAccount + ` {
     jetstream: enabled
     exports: [
-      {service: "$JS.API.>", response_type: stream}, {service: "$JS.ACK.>"}, {service: "$JS.FC.>"},
+      {service: "$JS.API.>", response_type: stream}, {service: "$JS.ACK.>"}, {service: "$JS.FC.>"}, {service: "` + gatePrefix + `>"},
       {stream: "_INBOX.>"}, {stream: "` + NoticePrefix + `>"}, {stream: "` + LivePrefix + `>"}
     ]
   }
