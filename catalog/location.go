@@ -2,7 +2,9 @@ package catalog
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"unicode"
@@ -49,9 +51,22 @@ func (c *Catalog) place(name ident.Name, id uuid.UUID, asked string) (string, er
 	return namespace.Folder + "/" + pathSafe(name.Last()) + "-" + id.String(), err
 }
 
-// defaultFolder finds a namespace a folder that is no table's. Namespaces may share one, since each table has its UUID in its own.
+// defaultFolder finds a namespace a folder that is no table's. No other name leads to the same one, because a namespace's
+// writers may take any free place in its folder, with the files that a dropped table left there.
 func (c *Catalog) defaultFolder(namespace ident.Name) (string, error) {
-	for folder := c.store.Root() + "/" + pathSafe(strings.Join(namespace, "-")); ; folder += "_" {
+	const longest = 128
+	levels := make([]string, len(namespace))
+	for i, level := range namespace {
+		levels[i] = pathSafe(level)
+	}
+	name := strings.Join(levels, ".")
+	exact := slices.Equal(levels, namespace) && len(name) <= longest
+	for attempt := 0; ; attempt++ {
+		folder := c.store.Root() + "/" + name[:min(len(name), longest)]
+		if !exact || attempt > 0 {
+			digest := sha256.Sum256(fmt.Appendf(nil, "%d %s", attempt, keyOf(namespace)))
+			folder += fmt.Sprintf("..%x", digest[:8]) // no level is empty, so no exact name has two dots together
+		}
 		if taken, err := c.taken(folder, uuid.Nil, false); !taken || err != nil {
 			return folder, err
 		}
@@ -96,12 +111,22 @@ func (c *Catalog) taken(location string, self uuid.UUID, around bool) (taken boo
 	return taken, err
 }
 
-// InFolderOf reports whether a location lies in the folder where a namespace's tables go by default.
-func (c *Catalog) InFolderOf(namespace ident.Name, location string) bool {
-	var record namespaceRecord
-	found, _ := c.get(inNamespaces, keyOf(namespace), &record) // which a failure leaves false
-	location, err := c.resolve(location)
-	return found && err == nil && within(location, record.Folder)
+// InFolderOf reports whether a location lies in the folder where a namespace's tables go by default. The folders of other
+// namespaces that lie inside that one do not count, unless they are below it by name too.
+func (c *Catalog) InFolderOf(namespace ident.Name, location string) (bool, error) {
+	var own namespaceRecord
+	found, err := c.get(inNamespaces, keyOf(namespace), &own)
+	location, unusable := c.resolve(location)
+	inside := found && unusable == nil && within(location, own.Folder)
+	if !inside || err != nil {
+		return false, err
+	}
+	err = scan(c, inNamespaces, nil, func(name ident.Name, other namespaceRecord) {
+		if len(other.Folder) > len(own.Folder) && within(location, other.Folder) && !strings.HasPrefix(keyOf(name), keyOf(namespace)+separator) {
+			inside = false
+		}
+	})
+	return inside && err == nil, err
 }
 
 // CheckFree refuses the location of a staged table if another has taken it since.
@@ -128,9 +153,9 @@ func (c *Catalog) checkClaim(d *draft) error {
 		return fault.Invalid.New("the location %s overlaps that of another table or view, or one that is being purged", d.Location)
 	}
 	var clash error
-	err := scan(c, inNamespaces, nil, func(name ident.Name, namespace namespaceRecord) {
-		if within(namespace.Folder, d.Location) {
-			clash = fault.Invalid.New("the location %s overlaps the folder of the namespace %s, whose other tables would lie inside it: choose one below that folder", d.Location, name)
+	err := scan(c, inNamespaces, nil, func(_ ident.Name, namespace namespaceRecord) {
+		if within(namespace.Folder, d.Location) { // which is not named, since the caller may have no right to know of it
+			clash = fault.Invalid.New("the location %s overlaps the folder of a namespace, whose tables would lie inside it: choose one deeper down", d.Location)
 		}
 	})
 	if err != nil {

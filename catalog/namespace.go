@@ -12,10 +12,10 @@ import (
 	"github.com/frazildb/frazil/internal/ident"
 )
 
-const (
-	locationProperty = "location"
-	maxProperties    = 256 << 10 // bytes, of one namespace
-)
+// LocationProperty is the property of a namespace that names its folder.
+const LocationProperty = "location"
+
+const maxProperties = 256 << 10 // bytes, of one namespace
 
 type namespaceRecord struct {
 	Properties map[string]string `json:"properties"`
@@ -54,7 +54,7 @@ func (c *Catalog) missingNamespaces(name ident.Name) (edits []edit, _ error) {
 			return nil, err
 		}
 		// StarRocks will not drop a namespace that has no location.
-		edits = append(edits, edit{inNamespaces, keyOf(name), &namespaceRecord{map[string]string{locationProperty: folder}, folder}})
+		edits = append(edits, edit{inNamespaces, keyOf(name), &namespaceRecord{map[string]string{LocationProperty: folder}, folder}})
 	}
 	return edits, nil
 }
@@ -69,7 +69,7 @@ func (c *Catalog) setProperties(record *namespaceRecord, properties map[string]s
 	if size > maxProperties {
 		return fault.Invalid.New("a namespace's properties may take %d KiB, and these take %d bytes", maxProperties>>10, size)
 	}
-	location, moved := properties[locationProperty]
+	location, moved := properties[LocationProperty]
 	if !moved {
 		return nil
 	}
@@ -121,7 +121,7 @@ func (c *Catalog) UpdateNamespace(ctx context.Context, name ident.Name, removals
 			removed = append(removed, property)
 		}
 	}
-	if slices.Contains(removed, locationProperty) {
+	if slices.Contains(removed, LocationProperty) {
 		if record.Folder, err = c.defaultFolder(name); err != nil {
 			return nil, err
 		}

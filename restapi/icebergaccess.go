@@ -43,13 +43,37 @@ func (s *service) mayPlace(r *http.Request, name ident.Name, location string) er
 	if err := need(r, auth.Write, auth.Namespace(name.Parent())); err != nil {
 		return err
 	}
-	if location == "" || s.tables.Catalog.InFolderOf(name.Parent(), location) {
+	if location == "" {
 		return nil
 	}
-	if err := catalogAdmin(r); err != nil {
-		return fault.Forbidden.New("%w, to choose a location outside the folder of the namespace %s", err, name.Parent())
+	return s.mayChoose(r, location, name.Parent())
+}
+
+// mayLocate allows the properties that a namespace is given. Its location becomes its own folder, so that must lie where
+// the caller could place a table already: in the present folder, or in the parent's.
+func (s *service) mayLocate(r *http.Request, namespace ident.Name, properties map[string]string) error {
+	location, moves := properties[catalog.LocationProperty]
+	if !moves {
+		return nil
 	}
-	return nil
+	if err := namespace.Validate(); err != nil {
+		return err
+	}
+	if len(namespace) > 1 && location != "" && s.mayPlace(r, namespace, location) == nil {
+		return nil
+	}
+	return s.mayChoose(r, location, namespace)
+}
+
+func (s *service) mayChoose(r *http.Request, location string, namespace ident.Name) error {
+	lacking := catalogAdmin(r)
+	if lacking == nil {
+		return nil
+	}
+	if inside, err := s.tables.Catalog.InFolderOf(namespace, location); inside || err != nil {
+		return err
+	}
+	return fault.Forbidden.New("%w, to choose a location outside the folder of the namespace %s", lacking, namespace)
 }
 
 // mayCommit allows a change to a table.

@@ -25,6 +25,9 @@ func (s *service) createNamespace(w http.ResponseWriter, r *http.Request) error 
 	if err := need(r, auth.Write, auth.Namespace(body.Namespace)); err != nil {
 		return err
 	}
+	if err := s.mayLocate(r, body.Namespace, body.Properties); err != nil {
+		return err
+	}
 	var properties map[string]string
 	if _, err := s.once(r, &properties, func(ctx context.Context) (err error) {
 		properties, err = s.tables.Catalog.CreateNamespace(ctx, body.Namespace, body.Properties)
@@ -64,6 +67,9 @@ func (s *service) updateNamespace(w http.ResponseWriter, r *http.Request, name i
 		if _, both := body.Updates[key]; both {
 			return fault.Unprocessable.New("the property %q is both updated and removed", key)
 		}
+	}
+	if err := s.mayLocate(r, name, body.Updates); err != nil {
+		return err
 	}
 	var removed []string
 	if _, err := s.once(r, &removed, func(ctx context.Context) (err error) {

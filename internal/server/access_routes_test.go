@@ -151,3 +151,37 @@ func TestABodyCannotReachBeyondTheGrants(t *testing.T) {
 		{"identifier": {"namespace": ["b"], "name": "t"}}]}`).Refused(t, 403, "write on the table b.t")
 	require.NotContains(t, g.Do("GET", "/v1/namespaces/a/tables/t", "").Body, "marked")
 }
+
+func TestANamespacesLocationCannotReachBeyondTheGrants(t *testing.T) {
+	g := guard(t)
+	root, dropped := g.Tables.Lake.Store.Root(), pairs(g.Server, "b.dropped").Info().Location
+	g.Do("DELETE", "/api/v1/tables/b.dropped", "").Want(t, 204)
+	pairs(g.Server, "a.t")
+	ann, bob := g.principal("ann", onNamespace("admin", "a"), onNamespace("admin", "new")), g.principal("bob", onNamespace("admin", "a.n"))
+	create := func(token, levels, location string) testkit.Answer {
+		return g.as(token, "POST", "/v1/namespaces", `{"namespace": [`+levels+`], "properties": {`+located(location)+`}}`)
+	}
+	move := func(token, namespace, location string) testkit.Answer {
+		return g.as(token, "POST", "/v1/namespaces/"+namespace+"/properties", `{"updates": {`+located(location)+`}}`)
+	}
+	place := func(location string) testkit.Answer {
+		return g.as(ann, "POST", tablesOfA, `{"name": "u", "stage-create": true, `+located(location)+`, `+oneColumn+`}`)
+	}
+	for _, location := range []string{root, root + "/b", dropped, root + "/a/../b", root + "/free"} {
+		create(ann, `"a", "n"`, location).Refused(t, 403, "to choose a location")
+		create(ann, `"new"`, location).Refused(t, 403, "to choose a location")
+		move(ann, "a", location).Refused(t, 403, "to choose a location")
+	}
+	create(bob, `"a", "n"`, root+"/a/n").Refused(t, 403, "to choose a location")
+	create(ann, `"a", "n"`, root+"/a/n").Want(t, 200)
+	move(bob, "a%1Fn", root+"/a").Refused(t, 403, "to choose a location")
+	move(bob, "a%1Fn", root+"/a/n/deeper").Want(t, 200)
+	place(root+"/a/n/deeper/u").Want(t, 200)
+
+	// A folder that holds another namespace's gives no right there, and no error tells of that namespace.
+	move(adminToken, "a", root).Want(t, 200)
+	place(root+"/free").Want(t, 200)
+	place(dropped).Refused(t, 403, "to choose a location")
+	create(adminToken, `"hidden"`, root+"/free/x").Want(t, 200)
+	require.NotContains(t, place(root+"/free").Want(t, 400).Body, "hidden")
+}

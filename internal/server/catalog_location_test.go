@@ -11,12 +11,14 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/frazildb/frazil/internal/testkit"
 )
 
 func TestLocationsNeverNest(t *testing.T) {
 	h := startLakehouse(t)
-	h.plain("t", located(h.root+"/a")).Refused(t, 400, "folder of the namespace a")
-	h.view("v", located(h.root+"/a/")).Refused(t, 400, "folder of the namespace a")
+	h.plain("t", located(h.root+"/a")).Refused(t, 400, "folder of a namespace")
+	h.view("v", located(h.root+"/a/")).Refused(t, 400, "folder of a namespace")
 	h.plain("t", located(h.root+"/x/t")).Want(t, 200)
 	h.view("v", located(h.root+"/x/v")).Want(t, 200)
 	for _, taken := range []string{"/x", "/x/t", "/x/t/data", "/x/v/inside", "/x/other/../t/"} {
@@ -33,7 +35,7 @@ func TestLocationsNeverNest(t *testing.T) {
 	h.plain("u", located(h.root+"/x/t")).Refused(t, 400, "overlaps")
 
 	// The folder that the namespace b would have had is now a table.
-	require.Contains(t, pairs(h.Server, "b.t").Info().Location, h.root+"/b_/t-")
+	require.Regexp(t, `/b\.\.[0-9a-f]{16}/t-`, pairs(h.Server, "b.t").Info().Location)
 	h.Do("POST", "/v1/namespaces", fmt.Sprintf(`{"namespace": ["c"], "properties": {%s}}`, located(h.root+"/b/c"))).Refused(t, 400, "inside that of a table")
 	h.Do("POST", "/v1/namespaces", `{"namespace": ["c"], "properties": {"location": "file:///nowhere"}}`).Refused(t, 400, "not inside")
 	h.Do("POST", "/v1/namespaces/a/properties", `{"updates": {`+located(h.root+"/new/")+`}}`).Want(t, 200)
@@ -55,6 +57,19 @@ func TestLocationsNeverNest(t *testing.T) {
 	}
 	racers.Wait()
 	require.EqualValues(t, 1, winners.Load())
+}
+
+func TestNamespacesDoNotShareFolders(t *testing.T) {
+	s, owners, long := testkit.Start(t), map[string]string{}, strings.Repeat("n", 64)
+	for _, levels := range []string{
+		`"a", "b"`, `"a-b"`, `"a.b"`, `"a_b"`, `"a b"`, `"人事"`, `"销售"`, `"__"`, `"` + long + `1"`, `"` + long + `2"`,
+		fmt.Sprintf(`%q, %[1]q, "1"`, long), fmt.Sprintf(`%q, %[1]q, "2"`, long),
+	} {
+		var created struct{ Properties struct{ Location string } }
+		s.Do("POST", "/v1/namespaces", `{"namespace": [`+levels+`]}`).Want(t, 200).Decode(t, &created)
+		require.NotContains(t, owners, created.Properties.Location, levels)
+		owners[created.Properties.Location] = levels
+	}
 }
 
 func TestRegister(t *testing.T) {
