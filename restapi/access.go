@@ -105,15 +105,20 @@ func (s *service) checkOrigin(r *http.Request) error {
 
 // whileAllowed ends an endless answer, through cancel, soon after its token or its grant does.
 func (s *service) whileAllowed(ctx context.Context, cancel func(error), r *http.Request, scope auth.Scope) {
+	name, _ := tableIn(r) // which the route's rule has read
+	followed, _ := s.tables.Table(name)
 	for token := bearer(r); s.Auth.Enabled(); {
 		select {
 		case <-time.After(time.Second):
 		case <-ctx.Done():
 			return
 		}
+		if followed != nil {
+			scope = auth.Table(followed.Name()) // a grant does not follow a rename
+		}
 		caller, err := s.Auth.Authenticate(ctx, token)
-		if err == nil {
-			err = caller.Need(auth.Read, scope)
+		if err == nil && !caller.May(auth.Read, scope) { // whose new name the caller is not to learn
+			err = fault.Forbidden.New("%s needs the right read on the table %s, and has lost it by a revocation or a rename", caller.Name, name)
 		}
 		if err != nil {
 			cancel(err)

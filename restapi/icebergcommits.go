@@ -19,8 +19,8 @@ func (s *service) commitIcebergTable(w http.ResponseWriter, r *http.Request, nam
 	if err := s.mayCommit(r, catalog.Change{Name: name, Commit: commit}); err != nil {
 		return err
 	}
-	t, err := s.changeTable(r, name, func(ctx context.Context) (*catalog.Table, error) {
-		committed, err := s.tables.Commit(ctx, catalog.Change{Name: name, Commit: commit})
+	t, _, err := s.changeTable(r, name, func(ctx context.Context) (*catalog.Table, error) {
+		committed, err := s.commit(ctx, r, catalog.Change{Name: name, Commit: commit})
 		if err != nil {
 			return nil, err
 		}
@@ -51,9 +51,18 @@ func (s *service) commitTransaction(w http.ResponseWriter, r *http.Request) erro
 		}
 	}
 	return s.onceWithoutContent(w, r, func(ctx context.Context) error {
-		_, err := s.tables.Commit(ctx, changes...)
+		_, err := s.commit(ctx, r, changes...)
 		return err
 	})
+}
+
+// commit applies changes, and forgets the staged creates that they complete.
+func (s *service) commit(ctx context.Context, r *http.Request, changes ...catalog.Change) ([]*catalog.Table, error) {
+	committed, err := s.tables.Commit(ctx, changes...)
+	for _, t := range committed {
+		s.staged.Remove(stagedKey(r, t.Name))
+	}
+	return committed, err
 }
 
 // A tableChange is a commit that names its table.

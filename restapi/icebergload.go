@@ -62,7 +62,7 @@ func (s *service) replyLoaded(w http.ResponseWriter, r *http.Request, t *catalog
 		w.Header().Set("Cache-Control", "no-store")
 	}
 	if t.MetadataLocation == "" {
-		s.staged.Add(t.Name.String(), t.Record)
+		s.staged.Add(stagedKey(r, t.Name), t.Record)
 	} else {
 		w.Header().Set("ETag", etag(t.Record, snapshots))
 	}

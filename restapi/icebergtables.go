@@ -11,6 +11,7 @@ import (
 	icetable "github.com/apache/iceberg-go/table"
 
 	"github.com/frazildb/frazil/catalog"
+	"github.com/frazildb/frazil/internal/auth"
 	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/ident"
 )
@@ -52,13 +53,10 @@ func (s *service) createIcebergTable(w http.ResponseWriter, r *http.Request, nam
 		}
 		return s.tables.Create(ctx, name, p)
 	}
-	var t *catalog.Table
-	var err error
-	if body.Stage { // which changes nothing, and so needs no idempotency key
-		t, err = create(r.Context())
-	} else {
-		t, err = s.changeTable(r, name, create)
+	if !body.Stage {
+		return s.replyAdded(w, r, name, create)
 	}
+	t, err := create(r.Context()) // which changes nothing, and so needs no idempotency key
 	if err != nil {
 		return err
 	}
@@ -79,17 +77,14 @@ func (s *service) registerTable(w http.ResponseWriter, r *http.Request, namespac
 	}
 	name := namespace.Child(body.Name)
 	note(r, "name", name.String())
-	t, err := s.changeTable(r, name, func(ctx context.Context) (*catalog.Table, error) {
+	return s.replyAdded(w, r, name, func(ctx context.Context) (*catalog.Table, error) {
 		return s.tables.Register(ctx, name, body.File, body.Overwrite)
 	})
-	if err != nil {
-		return err
-	}
-	return s.replyLoaded(w, r, t, allSnapshots)
 }
 
-// changeTable makes a change once, and gives the table's state. A repeated request gets the present one, if there is one.
-func (s *service) changeTable(r *http.Request, name ident.Name, change func(context.Context) (*catalog.Table, error)) (t *catalog.Table, _ error) {
+// changeTable makes a change once, and gives the table's state. A repeated request gets the present one. If the table
+// has been dropped, or renamed out of the caller's grants, it gets the state that the change left, which is then past.
+func (s *service) changeTable(r *http.Request, name ident.Name, change func(context.Context) (*catalog.Table, error)) (t *catalog.Table, past bool, _ error) {
 	record := catalog.Record{Name: name}
 	repeated, err := s.once(r, &record, func(ctx context.Context) (err error) {
 		if t, err = change(ctx); err == nil {
@@ -98,14 +93,27 @@ func (s *service) changeTable(r *http.Request, name ident.Name, change func(cont
 		return err
 	})
 	if err != nil || !repeated {
-		return t, err
+		return t, false, err
 	}
-	if t, err = s.tables.Catalog.LoadByUUID(r.Context(), record.UUID); errors.Is(err, fault.NoTable) {
-		if last, err := s.tables.Catalog.Read(r.Context(), record); !errors.Is(err, fs.ErrNotExist) {
-			return last, err
-		}
+	t, err = s.tables.Catalog.LoadByUUID(r.Context(), record.UUID)
+	if !errors.Is(err, fault.NoTable) && (err != nil || visitOf(r).May(auth.Read, auth.Table(t.Name))) {
+		return t, false, err
 	}
-	return t, err
+	if t, err = s.tables.Catalog.Read(r.Context(), record); errors.Is(err, fs.ErrNotExist) {
+		err = fault.NoTable.New("the table %s was dropped or renamed", name)
+	}
+	return t, true, err
+}
+
+// replyAdded adds a table once, and answers with it. A past state comes with no access to files, which may be another's by now.
+func (s *service) replyAdded(w http.ResponseWriter, r *http.Request, name ident.Name, add func(context.Context) (*catalog.Table, error)) error {
+	t, past, err := s.changeTable(r, name, add)
+	if err != nil {
+		return err
+	} else if past {
+		return replyMetadata(w, t.Record, t.JSON, map[string]any{"config": struct{}{}})
+	}
+	return s.replyLoaded(w, r, t, allSnapshots)
 }
 
 func (s *service) renameTable(w http.ResponseWriter, r *http.Request) error {

@@ -29,7 +29,7 @@ func (s *service) delegate(r *http.Request, table catalog.Record) (access.Delega
 }
 
 func (s *service) loadCredentials(w http.ResponseWriter, r *http.Request, name ident.Name) error {
-	table, err := s.storedOrStaged(name)
+	table, err := s.storedOrStaged(r, name)
 	if err != nil {
 		return err
 	}
@@ -46,7 +46,7 @@ func (s *service) sign(w http.ResponseWriter, r *http.Request, name ident.Name) 
 	if err := readDocument(w, r, &request, false); err != nil {
 		return err
 	}
-	table, err := s.storedOrStaged(name)
+	table, err := s.storedOrStaged(r, name)
 	if err != nil {
 		return err
 	}
@@ -58,10 +58,13 @@ func (s *service) sign(w http.ResponseWriter, r *http.Request, name ident.Name) 
 	return reply(w, http.StatusOK, signed)
 }
 
-// storedOrStaged also finds a table that an engine is filling before it commits its creation, as CREATE TABLE AS does.
-func (s *service) storedOrStaged(name ident.Name) (catalog.Record, error) {
+// stagedKey keeps a staged table to the principal that staged it, whose name has no colon.
+func stagedKey(r *http.Request, name ident.Name) string { return visitOf(r).Name + ":" + name.String() }
+
+// storedOrStaged also finds a table that the caller is filling before it commits its creation, as CREATE TABLE AS does.
+func (s *service) storedOrStaged(r *http.Request, name ident.Name) (catalog.Record, error) {
 	table, err := s.tables.Catalog.Record(name)
-	if staged, found := s.staged.Get(name.String()); found && errors.Is(err, fault.NoTable) {
+	if staged, found := s.staged.Get(stagedKey(r, name)); found && errors.Is(err, fault.NoTable) {
 		return staged, s.tables.Catalog.CheckFree(staged)
 	}
 	return table, err

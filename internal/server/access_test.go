@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"context"
 	"crypto/rand"
 	"crypto/rsa"
 	"encoding/json"
@@ -141,17 +142,25 @@ func TestOIDCTokensSignPrincipalsIn(t *testing.T) {
 
 func TestAFollowerEndsWithItsGrant(t *testing.T) {
 	g := guard(t)
-	table := pairs(g.Server, "a.t")
-	table.Put(ids(1, 1, 1))
-	c, err := client.New(g.URL, client.WithToken(g.principal("ann", onNamespace("read", "a"))))
-	require.NoError(t, err)
-	defer c.Close()
-	for _, err = range c.Table("a.t").Changes(t.Context(), client.ChangeOptions{Follow: true}) {
-		if err == nil {
-			g.Do("DELETE", "/api/v1/principals/ann/grants?namespace=a", "").Want(t, 200)
+	pairs(g.Server, "a.t").Put(ids(1, 1, 1))
+	pairs(g.Server, "hidden.other")
+	for _, end := range []struct{ name, method, path, body string }{
+		{"ann", "DELETE", "/api/v1/principals/ann/grants?namespace=a", ""},
+		{"bob", "POST", "/v1/tables/rename", fmt.Sprintf(`{"source": %s, "destination": %s}`, identifier("a.t"), identifier("hidden.t"))},
+	} {
+		c, err := client.New(g.URL, client.WithToken(g.principal(end.name, onNamespace("read", "a"))))
+		require.NoError(t, err)
+		t.Cleanup(c.Close)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		for _, err = range c.Table("a.t").Changes(ctx, client.ChangeOptions{Follow: true}) {
+			if err == nil {
+				require.Less(t, g.Do(end.method, end.path, end.body).Status, 300)
+			}
 		}
+		cancel()
+		require.ErrorContains(t, err, end.name+" needs the right read")
+		require.NotContains(t, err.Error(), "hidden")
 	}
-	require.ErrorContains(t, err, "ann needs the right read")
 }
 
 func TestChangesAndRefusalsAreAudited(t *testing.T) {

@@ -1,0 +1,127 @@
+package server_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/require"
+
+	"github.com/frazildb/frazil/internal/server"
+	"github.com/frazildb/frazil/internal/testkit"
+	"github.com/frazildb/frazil/internal/testkit/s3test"
+)
+
+// A vending is a guarded server that vends credentials for a MinIO. It has the namespaces a and b, and ann may write a.
+type vending struct {
+	guarded
+	minio s3test.Endpoint
+	ann   string
+}
+
+func startVending(t *testing.T) vending {
+	minio := s3test.Start(t)
+	g := guard(t, testkit.OnS3(minio), func(c *server.Config) { c.Storage.Vending.RoleARN = s3test.Role })
+	for _, name := range []string{"a", "b"} {
+		g.Do("POST", "/v1/namespaces", `{"namespace": ["`+name+`"]}`).Want(t, 200)
+	}
+	return vending{g, minio, g.principal("ann", onNamespace("write", "a"))}
+}
+
+// withCredentials is the answer that holds a table, or only its credentials.
+type withCredentials struct {
+	loaded
+	Credentials []struct {
+		Prefix string
+		Config map[string]string
+	} `json:"storage-credentials"`
+}
+
+func (g guarded) delegation(answer testkit.Answer) (d withCredentials) {
+	g.t.Helper()
+	answer.Want(g.t, 200).Decode(g.t, &d)
+	return d
+}
+
+// put writes a file with an answer's credentials.
+func (v vending) put(d withCredentials, file, content string) error {
+	keys := d.Credentials[0].Config
+	_, err := v.minio.Client(keys["s3.access-key-id"], keys["s3.secret-access-key"], keys["s3.session-token"]).PutObject(v.t.Context(),
+		&s3.PutObjectInput{Bucket: new(s3test.Bucket), Key: new(strings.TrimPrefix(file, "s3://lake/")), Body: strings.NewReader(content)})
+	return err
+}
+
+func (g guarded) sign(token, table, method string, store s3test.Endpoint, file string) testkit.Answer {
+	return g.as(token, "POST", tablesOfA+"/"+table+"/sign", fmt.Sprintf(`{"method": %q, "uri": "%s/%s"}`, method, store, strings.TrimPrefix(file, "s3://")))
+}
+
+func TestOnlyAPlainTablesWriterMayWriteItsFiles(t *testing.T) {
+	v := startVending(t)
+	pairs(v.Server, "a.streaming")
+	v.Do("POST", tablesOfA, `{"name": "plain", `+oneColumn+`}`).Want(t, 200)
+	reader := v.principal("bob", onNamespace("read", "a"))
+	for _, c := range []struct {
+		token, table string
+		writes       bool
+	}{{v.ann, "plain", true}, {reader, "plain", false}, {v.ann, "streaming", false}, {adminToken, "streaming", false}} {
+		for _, route := range []string{"", "/credentials"} {
+			d := v.delegation(v.as(c.token, "GET", tablesOfA+"/"+c.table+route, ""))
+			file := d.Credentials[0].Prefix + "f"
+			v.sign(c.token, c.table, "GET", v.minio, file).Want(t, 200)
+			if signed, err := v.sign(c.token, c.table, "PUT", v.minio, file), v.put(d, file, "x"); c.writes {
+				signed.Want(t, 200)
+				require.NoError(t, err)
+			} else {
+				signed.Refused(t, 403, "needs the right to write")
+				require.ErrorContains(t, err, "AccessDenied")
+			}
+		}
+	}
+}
+
+func TestARepeatedRequestGivesNoAccessThatWasLost(t *testing.T) {
+	v, key := startVending(t), uuid.NewString()
+	create := func(token string) testkit.Answer {
+		return testkit.Do(t, "POST", v.URL+tablesOfA, `{"name": "t", `+oneColumn+`}`, "Authorization", "Bearer "+token, "Idempotency-Key", key)
+	}
+	first := v.delegation(create(v.ann))
+	require.NotEmpty(t, v.delegation(create(v.ann)).Credentials)
+	create(adminToken).Refused(t, 409, "already exists") // another's key is another request
+
+	v.Do("POST", "/v1/tables/rename", fmt.Sprintf(`{"source": %s, "destination": %s}`, identifier("a.t"), identifier("b.t"))).Want(t, 204)
+	v.Do("POST", "/v1/namespaces/b/tables/t", updates(setProperty("private", "1"))).Want(t, 200)
+	require.Equal(t, withCredentials{loaded: first.loaded}, v.delegation(create(v.ann)))
+	v.Do("DELETE", "/v1/namespaces/b/tables/t", "").Want(t, 204)
+	require.Equal(t, withCredentials{loaded: first.loaded}, v.delegation(create(v.ann)))
+}
+
+func TestAStagedTableIsItsStagersUntilItIsCommitted(t *testing.T) {
+	v := startVending(t)
+	const stage, credentials = `{"name": "t", "stage-create": true, ` + oneColumn + `}`, tablesOfA + "/t/credentials"
+	staged := v.delegation(v.as(v.ann, "POST", tablesOfA, stage))
+	v.Do("GET", credentials, "").Want(t, 404)
+	v.Do("POST", tablesOfA, stage).Want(t, 200)
+	require.Equal(t, staged.Credentials[0].Prefix, v.delegation(v.as(v.ann, "GET", credentials, "")).Credentials[0].Prefix)
+
+	v.as(v.ann, "POST", tablesOfA+"/t", `{"requirements": [{"type": "assert-create"}], "updates": [
+		{"action": "add-schema", `+oneColumn+`}, {"action": "set-current-schema", "schema-id": -1},
+		{"action": "add-spec", "spec": {"fields": []}}, {"action": "set-default-spec", "spec-id": -1},
+		{"action": "add-sort-order", "sort-order": {"order-id": 0, "fields": []}}, {"action": "set-default-sort-order", "sort-order-id": -1},
+		{"action": "set-location", `+located(staged.Metadata.Location)+`}]}`).Want(t, 200)
+	v.Do("DELETE", tablesOfA+"/t", "").Want(t, 204)
+	v.as(v.ann, "GET", credentials, "").Want(t, 404)
+}
+
+func TestAWriterCannotMoveItsTableThroughTheMetadataFile(t *testing.T) {
+	v := startVending(t)
+	d := v.delegation(v.as(v.ann, "POST", tablesOfA, `{"name": "t", `+oneColumn+`}`))
+	content, err := s3test.Get(t.Context(), d.File)
+	require.NoError(t, err)
+	for was, is := range map[string]string{d.Metadata.Location: s3test.Root + "/b/dropped", d.Metadata.UUID: uuid.NewString()} {
+		require.NoError(t, v.put(d, d.File, strings.Replace(string(content), `"`+was+`"`, `"`+is+`"`, 1)))
+		v.Restart()
+		v.as(v.ann, "POST", tablesOfA+"/t", updates(setProperty("k", "v"))).Refused(t, 500, "location or UUID is not the table's")
+	}
+}
