@@ -15,7 +15,7 @@ import (
 
 // storageScope is what the caller may do with a table's files. A streaming table's are Frazil's alone to write.
 func storageScope(r *http.Request, table catalog.Record) access.Scope {
-	scope := access.Scope{Location: table.Location, Right: access.Read}
+	scope := access.Scope{Location: table.Location, Right: access.Read, Trusted: catalogAdmin(r) == nil}
 	if table.Log == nil && visitOf(r).May(auth.Write, auth.Table(table.Name)) {
 		scope.Right = access.Write
 	}

@@ -14,5 +14,6 @@ func storageFlags(flags *pflag.FlagSet, c *server.Config) {
 	flags.StringVar(&s.S3.Region, "s3-region", "", "region of the bucket (default AWS_REGION or the profile's, else us-east-1)")
 	flags.BoolVar(&s.S3.PathStyle, "s3-path-style", false, "put the bucket in the URL's path and not in its host name, as MinIO needs")
 	flags.StringVar(&s.Vending.RoleARN, "s3-role-arn", "", "role to assume for engines, which then get credentials for one table at a time")
+	flags.BoolVar(&s.Vending.SignWrites, "s3-sign-writes", false, "without a role, sign the writes of every writer, and not only the admin's; unsafe on MinIO")
 	flags.StringVar(&s.Vending.STSEndpoint, "s3-sts-endpoint", "", "URL of STS (default --s3-endpoint, or else AWS's)")
 }

@@ -34,12 +34,14 @@ const (
 type Scope struct {
 	Location string
 	Right    Right
+	Trusted  bool // the holder may have all that Frazil's own keys reach
 }
 
 // Config turns the vending of credentials on, if RoleARN is set.
 type Config struct {
 	RoleARN     string
 	STSEndpoint string // empty for the store's own endpoint, or for AWS's if it has none
+	SignWrites  bool   // without a role, for everybody: the store enforces the whole of a signature
 }
 
 // A Service gives engines access to a warehouse. It is safe for concurrent use.
@@ -47,11 +49,13 @@ type Service struct {
 	warehouse *warehouse.Warehouse
 	s3        *warehouse.Connection // nil if every table lies in a folder
 	vendor    *vendor               // nil without a role
+
+	signWrites bool // for those who are not trusted
 }
 
 // New makes a Service. Given a role, it checks that the role can be assumed.
 func New(ctx context.Context, w *warehouse.Warehouse, config Config) (*Service, error) {
-	s := &Service{warehouse: w, s3: w.S3()}
+	s := &Service{warehouse: w, s3: w.S3(), signWrites: config.SignWrites || config.RoleARN != ""}
 	switch {
 	case config.RoleARN == "" && config.STSEndpoint != "":
 		return nil, errors.New("--s3-sts-endpoint needs --s3-role-arn")

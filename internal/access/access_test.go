@@ -126,7 +126,7 @@ func deleteBody(keys ...string) string {
 
 func TestWhatIsSigned(t *testing.T) {
 	f := newFake(t)
-	s, host := newService(t, f.Config(), access.Config{}), strings.TrimPrefix(string(f.Endpoint), "http://")
+	s, host := newService(t, f.Config(), access.Config{SignWrites: true}), strings.TrimPrefix(string(f.Endpoint), "http://")
 	const in, out, file, batch = "warehouse/t/f", "warehouse/u/f", "/lake/warehouse/t/f", "POST /lake?delete"
 	sign := func(call, body string, headers ...string) error {
 		method, uri, _ := strings.Cut(call, " ")

@@ -101,7 +101,7 @@ func put(ctx context.Context, c *s3.Client, key string) error {
 func TestEnginesReachOnlyTheirTable(t *testing.T) {
 	minio := s3test.Start(t)
 	admin := minio.Client(s3test.AccessKey, s3test.SecretKey, "")
-	signing, vending := newService(t, minio.Config(), access.Config{}), newService(t, minio.Config(), access.Config{RoleARN: s3test.Role})
+	signing, vending := newService(t, minio.Config(), access.Config{SignWrites: true}), newService(t, minio.Config(), access.Config{RoleARN: s3test.Role})
 	for name, connect := range map[string]func(access.Scope) *s3.Client{
 		"vended":             func(scope access.Scope) *s3.Client { return vendedClient(t, vending, scope) },
 		"signed":             func(scope access.Scope) *s3.Client { return signedClient(minio, signing, scope) },
@@ -190,7 +190,7 @@ func TestASignatureServesOnlyItsOwnRequest(t *testing.T) {
 		require.NoError(t, answer.Body.Close())
 		return answer.StatusCode
 	}
-	signing, vending := newService(t, minio.Config(), access.Config{}), newService(t, minio.Config(), access.Config{RoleARN: s3test.Role})
+	signing, vending := newService(t, minio.Config(), access.Config{SignWrites: true}), newService(t, minio.Config(), access.Config{RoleARN: s3test.Role})
 	batch := access.SignRequest{Method: "POST", URI: string(minio) + "/lake?delete", Body: deleteBody("warehouse/t/f")}
 	otherBody := func(r *http.Request) {
 		require.Equal(t, fmt.Sprintf("%x", sha256.Sum256([]byte(batch.Body))), r.Header.Get("X-Amz-Content-Sha256"))

@@ -54,6 +54,11 @@ func (s *Service) Sign(ctx context.Context, scope Scope, r SignRequest) (Signed,
 	if err != nil {
 		return Signed{}, err
 	}
+	// MinIO obeys a copy source that is added to a signed put, and takes any body for a signed batch delete.
+	if c.method != http.MethodGet && c.method != http.MethodHead && !s.signWrites && !scope.Trusted {
+		return Signed{}, ErrRefused.New("writes are signed only for the catalog's admin, since a signature does not confine a writer on every store: " +
+			"start the server with --s3-role-arn, or if the store enforces the whole signature, with --s3-sign-writes")
+	}
 	payload := cmp.Or(c.headers.Get(payloadHeader), "UNSIGNED-PAYLOAD")
 	if c.deletesBatch() { // the signature must cover the keys that were checked
 		sum := sha256.Sum256([]byte(c.body))

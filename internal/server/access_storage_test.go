@@ -125,3 +125,22 @@ func TestAWriterCannotMoveItsTableThroughTheMetadataFile(t *testing.T) {
 		v.as(v.ann, "POST", tablesOfA+"/t", updates(setProperty("k", "v"))).Refused(t, 500, "location or UUID is not the table's")
 	}
 }
+
+func TestWithoutARoleWritesAreSignedOnlyForTheAdminOrByAFlag(t *testing.T) {
+	minio := s3test.Start(t)
+	for _, flag := range []bool{false, true} {
+		g := guard(t, testkit.OnS3(minio), func(c *server.Config) { c.Storage.Vending.SignWrites = flag })
+		g.Do("POST", "/v1/namespaces", `{"namespace": ["a"]}`).Want(t, 200)
+		ann := g.principal("ann", onNamespace("admin", "a"))
+		file := g.delegation(g.as(ann, "POST", tablesOfA, `{"name": "t", `+oneColumn+`}`)).File
+		g.sign(ann, "t", "GET", minio, file).Want(t, 200)
+		for method, query := range map[string]string{"PUT": "", "DELETE": "", "POST": "?uploads"} {
+			g.sign(adminToken, "t", method, minio, file+query).Want(t, 200)
+			if answer := g.sign(ann, "t", method, minio, file+query); flag {
+				answer.Want(t, 200)
+			} else {
+				answer.Refused(t, 403, "--s3-sign-writes")
+			}
+		}
+	}
+}
