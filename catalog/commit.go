@@ -102,6 +102,9 @@ func (c *Catalog) Commit(ctx context.Context, changes []Change, guard Guard) ([]
 
 // draftChange gives a table's present state, if it has one, and its next, unless the change leaves it as it is.
 func (c *Catalog) draftChange(ctx context.Context, change Change, guard Guard) (before *Table, _ *draft, err error) {
+	if err := checkReadable(change.Commit.Updates); err != nil {
+		return nil, nil, err
+	}
 	var after icetable.Metadata
 	var replaced *Record
 	record, kept := Record{Name: change.Name}, extras{}

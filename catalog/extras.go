@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"bytes"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -72,6 +73,10 @@ func parseTable(record Record, content []byte) (*Table, error) {
 // encode gives the content of a metadata file.
 func encode(metadata icetable.Metadata, kept extras) ([]byte, error) {
 	content, err := json.Marshal(metadata)
+	for range metadata.Statistics() { // Java cannot parse the null that iceberg-go writes for a blob without properties
+		content = bytes.ReplaceAll(content, []byte(`,"properties":null}`), []byte(`}`))
+		break
+	}
 	if content = unshieldDefaults(content); err != nil || len(kept.table)+len(kept.snapshots) == 0 {
 		return content, err
 	}

@@ -126,6 +126,9 @@ type updateContent struct {
 	UUID          uuid.UUID          `json:"uuid"`
 	Location      string             `json:"location"`
 	Ref           string             `json:"ref-name"`
+
+	Statistics          icetable.StatisticsFile          `json:"statistics"`
+	PartitionStatistics icetable.PartitionStatisticsFile `json:"partition-statistics"`
 }
 
 func contentOf(u icetable.Update) (content updateContent) {

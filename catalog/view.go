@@ -130,6 +130,9 @@ func (c *Catalog) draftView(before *Record, record Record, metadata *view.Metada
 	if err != nil {
 		return nil, fault.Invalid.New("%w", err)
 	}
+	if err := checkInts(content); err != nil {
+		return nil, err
+	}
 	record.Kind, record.UUID = KindView, metadata.UUID
 	return c.newDraft(before, record, metadata.Location, metadata.Properties, content)
 }

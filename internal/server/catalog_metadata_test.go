@@ -116,6 +116,36 @@ func TestEveryUpdateFromVersion1To3(t *testing.T) {
 	require.Equal(t, last, h.load("t"))
 }
 
+func TestCommitsLeaveMetadataThatEnginesCanParse(t *testing.T) {
+	h := startLakehouse(t)
+	h.plain("t").Want(t, 200)
+	h.commit("t", addSnapshot(1, 1, "")).Want(t, 200)
+	statistics := func(blobs string) string {
+		return `{"action": "set-statistics", "statistics": {"snapshot-id": 1, "statistics-path": "s", "file-size-in-bytes": 9, "file-footer-size-in-bytes": 4` + blobs + `}}`
+	}
+	const blob = `, "blob-metadata": [{"type": "apache-datasketches-theta-v1", "snapshot-id": 1, "sequence-number": 1`
+	body := h.commit("t", statistics(blob+`, "fields": [1]}]`), setProperty("k", `,"id":99999999999,"properties":null}`)).Want(t, 200).Body
+	require.Contains(t, body, `"fields":[1]}`)
+	last := h.load("t")
+	require.Equal(t, `,"id":99999999999,"properties":null}`, last.Metadata.Properties["k"])
+	const branch, wide = `{"action": "set-snapshot-ref", "type": "branch", "snapshot-id": 1, "ref-name": `, `{"id": 2147483648, "name": "n", "type": "int", "required": false}`
+	for _, c := range [][2]string{
+		{statistics(""), "blob-metadata"},
+		{statistics(blob + "}]"), "fields"},
+		{`{"action": "set-partition-statistics", "partition-statistics": {}}`, "statistics-path"},
+		{branch + `""}`, "ref-name"},
+		{branch + `"b", "min-snapshots-to-keep": 2147483648}`, "32 bits"},
+		{newSchema(wide), "32 bits"},
+		{addSnapshot(2, 2, `, "schema-id": -2147483649`), "32 bits"},
+		{strings.Replace(addSnapshot(2, 2, ""), "append", "merge", 1), "operations"},
+	} {
+		h.commit("t", setProperty("k", "v"), c[0]).Refused(t, 400, c[1])
+	}
+	require.Equal(t, last, h.load("t"))
+	h.view("v").Want(t, 200)
+	h.Do("POST", viewsOfA+"/v", updates(`{"action": "add-schema", "schema": {"type": "struct", "fields": [`+wide+`]}}`)).Refused(t, 400, "32 bits")
+}
+
 func TestReplacedTableMayChangeTypes(t *testing.T) {
 	h := startLakehouse(t)
 	h.plain("t").Want(t, 200)
