@@ -59,13 +59,13 @@ func (c *Catalog) defaultFolder(namespace ident.Name) (string, error) {
 	for i, level := range namespace {
 		levels[i] = pathSafe(level)
 	}
-	name := strings.Join(levels, ".")
-	exact := slices.Equal(levels, namespace) && len(name) <= longest
+	name := strings.Join(levels, "-")
+	exact := slices.Equal(levels, namespace) && strings.Count(name, "-") == len(levels)-1 && len(name) <= longest
 	for attempt := 0; ; attempt++ {
 		folder := c.store.Root() + "/" + name[:min(len(name), longest)]
 		if !exact || attempt > 0 {
 			digest := sha256.Sum256(fmt.Appendf(nil, "%d %s", attempt, keyOf(namespace)))
-			folder += fmt.Sprintf("..%x", digest[:8]) // no level is empty, so no exact name has two dots together
+			folder += fmt.Sprintf("--%x", digest[:8]) // no level is empty, so no exact name has two hyphens together
 		}
 		if taken, err := c.taken(folder, uuid.Nil, false); !taken || err != nil {
 			return folder, err

@@ -35,7 +35,7 @@ func TestLocationsNeverNest(t *testing.T) {
 	h.plain("u", located(h.root+"/x/t")).Refused(t, 400, "overlaps")
 
 	// The folder that the namespace b would have had is now a table.
-	require.Regexp(t, `/b\.\.[0-9a-f]{16}/t-`, pairs(h.Server, "b.t").Info().Location)
+	require.Regexp(t, `/b--[0-9a-f]{16}/t-`, pairs(h.Server, "b.t").Info().Location)
 	h.Do("POST", "/v1/namespaces", fmt.Sprintf(`{"namespace": ["c"], "properties": {%s}}`, located(h.root+"/b/c"))).Refused(t, 400, "inside that of a table")
 	h.Do("POST", "/v1/namespaces", `{"namespace": ["c"], "properties": {"location": "file:///nowhere"}}`).Refused(t, 400, "not inside")
 	h.Do("POST", "/v1/namespaces/a/properties", `{"updates": {`+located(h.root+"/new/")+`}}`).Want(t, 200)

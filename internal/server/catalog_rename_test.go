@@ -3,6 +3,7 @@ package server_test
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -99,6 +100,6 @@ func TestNamesMayHoldSlashes(t *testing.T) {
 	h := startLakehouse(t)
 	h.Do("POST", "/v1/namespaces", `{"namespace": ["../b"]}`).Want(t, 200)
 	created := h.read(h.Do("POST", "/v1/namespaces/..%2Fb/tables", `{"name": "x/y", "schema": `+schemaJSON+`}`))
-	require.Contains(t, created.Metadata.Location, h.root+"/___b/x_y-")
+	require.Regexp(t, "^"+regexp.QuoteMeta(h.root)+"/___b--[0-9a-f]{16}/x_y-", created.Metadata.Location)
 	require.Equal(t, created, h.read(h.Do("GET", "/v1/namespaces/..%2Fb/tables/x%2Fy", "")))
 }

@@ -34,7 +34,7 @@ func TestNamespaces(t *testing.T) {
 		s.Do("POST", "/v1/namespaces/a%1Fb/properties", `{"removals": ["owner", "no"], "updates": {"k": "v"}}`).Body)
 	s.Do("POST", "/v1/namespaces/a%1Fb/properties", fmt.Sprintf(`{"updates": {"k": "%0300000d"}}`, 0)).Refused(t, 400, "256 KiB")
 	s.Restart()
-	require.JSONEq(t, fmt.Sprintf(`{"namespace": ["a", "b"], "properties": {"k": "v", "location": "%s/a.b"}}`, s.Tables.Lake.Store.Root()),
+	require.JSONEq(t, fmt.Sprintf(`{"namespace": ["a", "b"], "properties": {"k": "v", "location": "%s/a-b"}}`, s.Tables.Lake.Store.Root()),
 		s.Do("GET", "/v1/namespaces/a%1Fb", "").Body)
 	require.Equal(t, "NamespaceNotEmptyException", s.Do("DELETE", "/v1/namespaces/a", "").Refused(t, 409, "not empty").Type)
 	s.Do("DELETE", "/v1/namespaces/a%1Fb", "").Want(t, 204)
