@@ -44,6 +44,18 @@ func TestAPushConsumerDeliversOnlyToItsMakersInbox(t *testing.T) {
 	require.Contains(t, string(event.Data), `"table":"a.other"`)
 }
 
+// consumeNew makes a durable consumer of the messages to come, which pushes to a subject unless that is empty.
+func consumeNew(t *testing.T, js jetstream.JetStream, stream, name, to string) {
+	config := jetstream.ConsumerConfig{Durable: name, DeliverSubject: to, AckPolicy: jetstream.AckNonePolicy, DeliverPolicy: jetstream.DeliverNewPolicy}
+	var err error
+	if to == "" {
+		_, err = js.CreateConsumer(t.Context(), stream, config)
+	} else {
+		_, err = js.CreatePushConsumer(t.Context(), stream, config)
+	}
+	require.NoError(t, err)
+}
+
 func TestConsumersDoNotOutliveAGrant(t *testing.T) {
 	for name, grant := range map[string]struct{ given, revoked string }{
 		"table": {onTable("read", "a.lost"), "?table=a.lost"}, "catalog": {`{"right": "read"}`, ""},
@@ -53,19 +65,9 @@ func TestConsumersDoNotOutliveAGrant(t *testing.T) {
 			lost, kept := pairs(g.Server, "a.lost", `"buckets": 1`), pairs(g.Server, "a.kept", `"buckets": 1`)
 			stream, token := lost.Info().Changelog.Stream, nats.Token(g.principal("ann", grant.given, onTable("read", "a.kept")))
 			first, js, _ := outsider(t, g.Server, token)
-			consume := func(stream, name, to string) {
-				config := jetstream.ConsumerConfig{Durable: name, DeliverSubject: to, AckPolicy: jetstream.AckNonePolicy, DeliverPolicy: jetstream.DeliverNewPolicy}
-				var err error
-				if to == "" {
-					_, err = js.CreateConsumer(t.Context(), stream, config)
-				} else {
-					_, err = js.CreatePushConsumer(t.Context(), stream, config)
-				}
-				require.NoError(t, err)
-			}
-			consume(stream, "push", "_INBOX.ann.lost.x")
-			consume(kept.Info().Changelog.Stream, "push", "_INBOX.ann.kept")
-			consume(stream, "pull", "")
+			consumeNew(t, js, stream, "push", "_INBOX.ann.lost.x")
+			consumeNew(t, js, kept.Info().Changelog.Stream, "push", "_INBOX.ann.kept")
+			consumeNew(t, js, stream, "pull", "")
 			_, err := first.SubscribeSync("_INBOX.pulled")
 			require.NoError(t, err)
 			require.NoError(t, first.PublishRequest("$JS.API.CONSUMER.MSG.NEXT."+stream+".pull", "_INBOX.pulled", []byte(`{"batch": 100}`)))
