@@ -95,7 +95,7 @@ func ReadLookup(r io.Reader, charset string) (l Lookup, err error) {
 
 // members reads the lookup's object, and has readKeys read its keys.
 func (l *Lookup) members(readKeys func(*jsonReader) error) error {
-	j, hasKeys := newJSONReader(bytes.NewReader(l.text), nil), false
+	j, hasKeys := newJSONReader(bytes.NewReader(l.text), &notation{}), false
 	err := j.expect("{")
 	for err == nil && j.PeekKind() == '"' {
 		var name, value []byte
