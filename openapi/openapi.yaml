@@ -114,6 +114,7 @@ paths:
         - {name: wait, in: query, description: Answer only once a snapshot holds the rows., schema: {type: string, enum: [lake]}}
         - {name: create, in: query, description: Create the table from the body if it is missing. That needs write on the namespace., schema: {type: boolean}}
         - {name: key, in: query, description: The primary key of a table that is created. Commas divide its columns. Without it the table appends., schema: {type: string}}
+        - {name: evolve, in: query, description: Add the columns and widen the types that the rows need. A change needs admin on the table., schema: {type: boolean}}
         - {name: "null", in: query, description: What stands for null in CSV besides an empty field., schema: {type: string}}
         - {name: delimiter, in: query, description: Between CSV fields. One character or the word `tab`. By default the header shows it., schema: {type: string}}
         - {name: decimal, in: query, description: The decimal mark. It settles numbers in text that can be read two ways., schema: {type: string, enum: [point, comma, ".", ","]}}

@@ -14,7 +14,7 @@ import (
 func (s *service) writeRoutes() []route {
 	parameters := []string{
 		"wait", "create", "key",
-		"null", "delimiter", "decimal", "date_format", "timezone", "charset",
+		"evolve", "null", "delimiter", "decimal", "date_format", "timezone", "charset",
 	}
 	return []route{
 		{http.MethodPost, "/api/v1/tables/{table}/rows", s.writeRows, parameters, onPath(auth.Write, auth.Table, tableIn), false},
@@ -52,6 +52,9 @@ func (s *service) writeRequest(r *http.Request, name ident.Name) (request intake
 		return request, fault.Invalid.New("wait must be lake, not %q", wait)
 	}
 	if request.Create, err = s.guard(r, "create", name, auth.Write, auth.Namespace(name.Parent())); err != nil {
+		return request, err
+	}
+	if request.Evolve, err = s.guard(r, "evolve", name, auth.Admin, auth.Table(name)); err != nil {
 		return request, err
 	}
 	for _, key := range query["key"] {

@@ -2,6 +2,7 @@
 package intake
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -29,6 +30,7 @@ type Request struct {
 	Dialect     Dialect
 	Create      Guard    // nil unless a missing table is to be created
 	Key         []string // of a table that is created
+	Evolve      Guard    // nil unless columns are to be added and widened
 }
 
 // Write applies a request.
@@ -39,6 +41,11 @@ func Write(ctx context.Context, tables *table.Registry, request Request) (api.Wr
 	t, err := a.find(ctx)
 	if err != nil {
 		return api.WriteResult{}, err
+	}
+	if a.Evolve != nil {
+		if result, done, err := a.evolve(ctx, t); done {
+			return result, err
+		}
 	}
 	a.Body = a.tape.Last()
 	return t.Write(ctx, a.Write)
@@ -70,15 +77,69 @@ func (a *arrival) find(ctx context.Context) (*table.Table, error) {
 }
 
 func (a *arrival) create(ctx context.Context) error {
-	d, err := a.input(ctx, a.Options).Define(api.TableDefinition{Name: a.Table.String(), PrimaryKey: a.Key})
+	options := a.Options
+	if a.SkipErrors {
+		options.Skip = codec.Discard
+	}
+	d, err := a.input(ctx, options).Define(api.TableDefinition{Name: a.Table.String(), PrimaryKey: a.Key})
 	if err != nil {
 		return err
 	}
 	proposal, err := definition.Propose(d, a.tables.Limits.Limits)
 	if err == nil {
+		err = a.tables.RehearseCreated(ctx, a.Table, proposal, a.again())
+	}
+	if err == nil {
 		_, err = a.tables.Create(ctx, a.Table, proposal)
 	}
 	return err
+}
+
+// again is the write, with its body from the start.
+func (a *arrival) again() table.Write {
+	w := a.Write
+	w.Body = a.tape.Again()
+	return w
+}
+
+// evolve writes the rows if they fit the table, and else changes it for them. Unless done, they are still to be written.
+func (a *arrival) evolve(ctx context.Context, t *table.Table) (_ api.WriteResult, done bool, _ error) {
+	const races = 20
+	for range races {
+		w, misfit := a.again(), false
+		var schema *row.Schema
+		var options codec.Options
+		w.Decode = func(r io.Reader, s *row.Schema, o codec.Options, sink codec.Sink) error {
+			schema, options, o.Skip = s, o, nil // a row is at fault only if no change would let it in
+			err := exactly(a.Decode)(r, s, o, sink)
+			_, misfit = errors.AsType[*fault.Input](err)
+			return err
+		}
+		result, err := t.Write(ctx, w)
+		if !misfit {
+			return result, true, err
+		}
+		if err = a.alter(ctx, t, schema, options); err == nil {
+			return result, false, nil
+		}
+		if now, _ := t.Schema(ctx); !errors.Is(err, fault.Conflict) && (now == nil || now.ID == schema.ID) {
+			return result, true, err
+		}
+	}
+	return api.WriteResult{}, true, fault.Busy.New("nothing was applied, because others keep changing the table's columns")
+}
+
+func (a *arrival) alter(ctx context.Context, t *table.Table, schema *row.Schema, options codec.Options) error {
+	change, err := a.input(ctx, options).Plan(schema)
+	if change == nil || err != nil {
+		return err
+	}
+	return a.Evolve(func() error {
+		if err := t.RehearseAltered(ctx, *change, a.again()); err != nil {
+			return err
+		}
+		return a.tables.Alter(ctx, t.Name(), *change)
+	})
 }
 
 // input is the body for readings other than the table's own. Each leases the memory that it needs.
@@ -91,7 +152,7 @@ func (a *arrival) input(ctx context.Context, options codec.Options) Input {
 	return Input{Open: a.tape.Again, Options: options, Dialect: Dialect{
 		Decode: func(r io.Reader, schema *row.Schema, options codec.Options, sink codec.Sink) error {
 			defer leasing(&options)()
-			return a.Dialect.Decode(r, schema, options, sink)
+			return a.Dialect.Decode(r, schema, options, func(w *row.Write) error { return cmp.Or(ctx.Err(), sink(w)) })
 		},
 		Survey: func(r io.Reader, known *row.Schema, options codec.Options) (Needs, error) {
 			defer leasing(&options)()

@@ -18,6 +18,8 @@ import (
 	"github.com/frazildb/frazil/internal/events"
 	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/journal"
+	"github.com/frazildb/frazil/internal/merge"
+	"github.com/frazildb/frazil/internal/row"
 	"github.com/frazildb/frazil/writer"
 )
 
@@ -38,25 +40,14 @@ func (t *Table) Write(ctx context.Context, w Write) (result api.WriteResult, _ e
 	if err != nil {
 		return result, err
 	}
-	lease := t.registry.Writes.Lease()
-	defer lease.Release()
-	split := &splitter{
-		schema: first.schema, engine: first.engine, partial: w.Partial, batches: make([]writer.Batch, first.schema.Buckets), lease: lease,
-		rejections: &rejections{}, maxKey: int(t.registry.Limits.KeyBytes), maxRow: t.registry.Journal.MaxRow(), only: t.nextFirst.Add(1),
-	}
-	var id *journal.Request
-	var content *xxh3.Hasher
-	if w.IdempotencyKey != "" {
-		key := sha256.Sum256([]byte(w.IdempotencyKey))
-		id, content = &journal.Request{Key: [16]byte(key[:])}, xxh3.New()
-		w.Body, split.only, split.rejections.request = io.TeeReader(w.Body, content), binary.BigEndian.Uint32(key[:]), hex.EncodeToString(id.Key[:])
-	}
-	if err := split.decode(ctx, w); err != nil {
+	split := t.registry.newSplitter(first.schema, first.engine, w)
+	defer split.lease.Release()
+	split.only = t.nextFirst.Add(1)
+	id, err := split.read(ctx, w)
+	if err != nil {
 		return result, err
 	}
 	if id != nil {
-		_, _ = fmt.Fprint(content, w.Options.Meaning(), w.Partial) // a hash cannot fail
-		id.Body = content.Sum128().Bytes()
 		defer t.keys.lock(id.Key)()
 	}
 	var applied *applied
@@ -71,6 +62,27 @@ func (t *Table) Write(ctx context.Context, w Write) (result api.WriteResult, _ e
 		err = &RejectedError{result}
 	}
 	return result, err
+}
+
+func (r *Registry) newSplitter(schema *row.Schema, engine *merge.Engine, w Write) *splitter {
+	return &splitter{
+		schema: schema, engine: engine, partial: w.Partial, batches: make([]writer.Batch, schema.Buckets), lease: r.Writes.Lease(),
+		rejections: &rejections{}, maxKey: int(r.Limits.KeyBytes), maxRow: r.Journal.MaxRow(),
+	}
+}
+
+// read decodes a request, and gives its identity if it has an idempotency key.
+func (s *splitter) read(ctx context.Context, w Write) (*journal.Request, error) {
+	if w.IdempotencyKey == "" {
+		return nil, s.decode(ctx, w)
+	}
+	key := sha256.Sum256([]byte(w.IdempotencyKey))
+	id, content := &journal.Request{Key: [16]byte(key[:])}, xxh3.New()
+	w.Body, s.only, s.rejections.request = io.TeeReader(w.Body, content), binary.BigEndian.Uint32(key[:]), hex.EncodeToString(id.Key[:])
+	err := s.decode(ctx, w)
+	_, _ = fmt.Fprint(content, w.Options.Meaning(), w.Partial) // a hash cannot fail
+	id.Body = content.Sum128().Bytes()
+	return id, err
 }
 
 // applied is a request whose rows the writers have been given.
