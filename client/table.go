@@ -78,6 +78,12 @@ type WriteOptions struct {
 	// Create makes a missing table, with columns inferred from the rows. Without a Key it is an append table.
 	Create bool
 	Key    []string
+	// Evolve adds the columns, and widens the types, that the rows need.
+	Evolve bool
+	// Partial makes each row set only the columns that it names, whatever the table's merge is.
+	Partial bool
+	// SkipErrors applies the good rows, and sets the others aside. The result lists those.
+	SkipErrors bool
 	// Parameters are further query parameters, such as CSV's "null", "delimiter", "decimal" and "date_format".
 	Parameters url.Values
 }
@@ -88,11 +94,13 @@ func (t *Table) Write(ctx context.Context, format Format, body []byte, options W
 	for name, values := range options.Parameters {
 		query[name] = values
 	}
-	if options.WaitForLake {
-		query.Set("wait", "lake")
-	}
-	if options.Create {
-		query.Set("create", "true")
+	for parameter, chosen := range map[[2]string]bool{
+		{"wait", "lake"}: options.WaitForLake, {"create", "true"}: options.Create, {"evolve", "true"}: options.Evolve,
+		{"merge", "partial"}: options.Partial, {"on_error", "skip"}: options.SkipErrors,
+	} {
+		if chosen {
+			query.Set(parameter[0], parameter[1])
+		}
 	}
 	if len(options.Key) > 0 {
 		query["key"] = options.Key

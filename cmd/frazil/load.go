@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -41,6 +43,7 @@ The command ends when the rows are in the lake.`,
 	flags.StringVar(&job.Options.DateFormat, "date-format", "", "such as DD/MM/YYYY, for dates such as 03/04/2025")
 	flags.StringVar(&job.Options.Charset, "encoding", "", "of a text without a byte-order mark, such as windows-1252 (default UTF-8)")
 	flags.StringVar(&job.Options.Timezone, "timezone", "", "of timestamptz values that have no offset, such as UTC or Europe/Berlin")
+	flags.BoolVar(&job.Evolve, "evolve", false, "first read the whole file, and add the columns and widen the types that it needs")
 	sample := flags.String("sample", "64MiB", "how much of the file to infer types from, and to check before any row is sent; or all")
 	onError := flags.String("on-error", "fail", "what a bad row does: fail stops the load, and skip reports the row and goes on")
 	format := flags.String("format", "", "csv, tsv, json, parquet or arrow, with .gz or .zst if compressed (default the file's ending)")
@@ -129,6 +132,7 @@ func runLoad(cmd *cobra.Command, job load.Job, file *os.File, coding string, ski
 	unpacked, bar := &meter{r: plain}, &progressBar{out: cmd.ErrOrStderr(), total: info.Size()}
 	job.Input = unpacked
 	job.OnCreate = func(t api.Table) { printCreated(cmd.ErrOrStderr(), t) }
+	job.OnEvolve = func(change api.TableChange) { printEvolved(cmd.ErrOrStderr(), change) }
 	job.OnProgress = func(rows, bytes int64) {
 		// Reading runs ahead of sending, so the share of what was read that has been sent scales the file's offset.
 		bar.show(rows, int64(float64(stored.n.Load())*float64(bytes)/float64(max(1, unpacked.n.Load()))))
@@ -171,5 +175,14 @@ func printCreated(out io.Writer, t api.Table) {
 	fmt.Fprintf(out, "Created %s, %s: %s\n", t.Name, kind, strings.Join(columns, ", "))
 	for _, warning := range t.Warnings {
 		fmt.Fprintln(out, "Warning:", warning)
+	}
+}
+
+func printEvolved(out io.Writer, change api.TableChange) {
+	for _, c := range change.AddColumns {
+		fmt.Fprintln(out, "Added", c.Name, strings.Trim(string(c.Type), `"`))
+	}
+	for _, path := range slices.Sorted(maps.Keys(change.WidenColumns)) {
+		fmt.Fprintln(out, "Widened", path, "to", change.WidenColumns[path])
 	}
 }

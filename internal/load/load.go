@@ -15,6 +15,7 @@ import (
 	"github.com/frazildb/frazil/internal/codec"
 	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/intake"
+	"github.com/frazildb/frazil/internal/merge"
 	"github.com/frazildb/frazil/internal/row"
 )
 
@@ -32,8 +33,10 @@ type Job struct {
 	Input   io.Reader           // decompressed. Unless it is a codec.File, what must be read twice is copied
 	Options codec.Options
 	Sample  int64
+	Evolve  bool // add and widen the columns that any row of the file needs
 
 	OnCreate   func(api.Table)
+	OnEvolve   func(api.TableChange)
 	OnProgress func(rows, bytes int64) // sent so far, and read for them
 	// OnSkip, if not nil, is told of each row at fault, and the load goes on. Its calls never overlap.
 	OnSkip func(bad *fault.Input)
@@ -49,6 +52,9 @@ func (j Job) Run(ctx context.Context) (rows int64, _ api.Statistics, _ error) {
 	defer input.Close()
 	if j.OnSkip != nil {
 		j.Options.Skip = codec.Discard
+	}
+	if j.Evolve {
+		j.Sample = WholeFile
 	}
 	schema, created, err := j.prepare(ctx, table, input)
 	if err != nil {
@@ -86,10 +92,27 @@ func (j *Job) prepare(ctx context.Context, table *client.Table, input *source) (
 	if err != nil {
 		return nil, false, err
 	}
-	j.Options.Retracts = existing.Merge == "aggregate"
-	j.Options.Partial = existing.Merge == "partial" || j.Options.Retracts
+	j.Options.Retracts = merge.Kind(existing.Merge) == merge.Aggregate
+	j.Options.Partial = merge.Kind(existing.Merge) == merge.Partial || j.Options.Retracts
 	sample := input.sample(j.Options, j.Sample)
+	if j.Evolve {
+		schema, err = j.evolve(ctx, table, schema, sample)
+		return schema, false, err
+	}
 	return schema, false, sample.Decode(sample.Open(), schema, j.Options, func(*row.Write) error { return nil })
+}
+
+func (j *Job) evolve(ctx context.Context, table *client.Table, schema *row.Schema, input intake.Input) (*row.Schema, error) {
+	change, err := input.Plan(schema)
+	if change == nil || err != nil {
+		return schema, err
+	}
+	altered, err := table.Alter(ctx, *change)
+	if err != nil {
+		return nil, err
+	}
+	j.OnEvolve(*change)
+	return intake.SchemaOf(altered.TableDefinition)
 }
 
 func (j *Job) create(ctx context.Context, input *source) (*row.Schema, error) {

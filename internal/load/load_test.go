@@ -1,6 +1,7 @@
 package load
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 	"testing"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/frazildb/frazil/api"
 	"github.com/frazildb/frazil/internal/codec"
+	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/testkit"
 )
 
@@ -55,5 +57,58 @@ func TestFilesLargerThanTheSample(t *testing.T) {
 	rows, err = run("a.partly", bad, 100_000)
 	require.ErrorContains(t, err, `line 50002, character 1, column "id", value "late"`)
 	require.ErrorContains(t, err, fmt.Sprintf("The %d rows at the start", rows))
+	require.ErrorContains(t, err, "--sample all")
 	s.Table("a.partly").Sound(int(rows))
+
+	_, err = run("a.whole", bad, WholeFile)
+	require.NoError(t, err)
+	s.Table("a.whole").Sound(50_001)
+}
+
+func job(s *testkit.Server, format codec.Format, content string) Job {
+	return Job{
+		Client: s.Client, Table: api.TableDefinition{Name: "a.t"}, Input: bytes.NewBufferString(content), Options: codec.Options{Format: format},
+		Sample: SampleBytes, OnEvolve: func(api.TableChange) {}, OnProgress: func(int64, int64) {},
+	}
+}
+
+func succeed(t *testing.T, j Job) int64 {
+	t.Helper()
+	rows, _, err := j.Run(t.Context())
+	require.NoError(t, err)
+	return rows
+}
+
+func TestAbsentIsNotNull(t *testing.T) {
+	s := testkit.Start(t)
+	table := s.Create(`{"name": "a.t", "primary_key": ["id"], "merge": "partial", "buckets": 1,
+		"columns": [{"name": "id", "type": "long"}, {"name": "a", "type": "long"}, {"name": "b", "type": "long"}]}`)
+	succeed(t, job(s, codec.CSV, "id,a,b\n1,1,1\n2,2,2\n3,3,3\n4,4,4"))
+	succeed(t, job(s, codec.CSV, "id,b\n1,"))
+	succeed(t, job(s, codec.JSON, `{"id":2,"a":null} {"id":3,"b":9} {"id":4,"_op":"delete"}`))
+	require.ElementsMatch(t, []string{`{"id":1,"a":1,"b":null}`, `{"id":2,"a":null,"b":2}`, `{"id":3,"a":3,"b":9}`}, table.Rows())
+}
+
+func TestSkippedRowsHaveTheirLinesInTheFile(t *testing.T) {
+	s := testkit.Start(t)
+	table := s.Create(`{"name": "a.t", "primary_key": ["id"], "merge": "aggregate",
+		"columns": [{"name": "id", "type": "long"}, {"name": "v", "type": "long", "aggregate": "sum"}]}`)
+	var lines []int
+	j := job(s, codec.CSV, "Sums\n\nid,v,_op\n1,10,\n1,x,\n\n1,9223372036854775807,\n1,3,retract\n")
+	j.OnSkip = func(bad *fault.Input) { lines = append(lines, bad.Line) }
+	require.EqualValues(t, 2, succeed(t, j))
+	require.Equal(t, []int{5, 7}, lines)
+	require.Equal(t, []string{`{"id":1,"v":7}`}, table.Rows())
+
+	_, _, err := job(s, codec.JSON, "\n\n"+`{"id":1,"v":9223372036854775807}`).Run(t.Context())
+	require.ErrorContains(t, err, "line 3 of the file was refused")
+}
+
+func TestEvolvingForALateRow(t *testing.T) {
+	s := testkit.Start(t)
+	table := s.Create(`{"name": "a.t", "primary_key": ["id"], "columns": [{"name": "id", "type": "long"}, {"name": "v", "type": "int"}]}`)
+	j := job(s, codec.JSON, strings.Repeat(`{"id":1}`, 20_000)+`{"id":1,"v":2147483648,"w":true}`)
+	j.Evolve, j.Sample = true, 100
+	succeed(t, j)
+	require.Equal(t, []string{`{"id":1,"v":2147483648,"w":true}`}, table.Rows())
 }

@@ -97,9 +97,17 @@ func opOf(action row.Action) row.Op {
 
 // write sends a chunk, and places what the server finds at fault in the file.
 func (j Job) write(ctx context.Context, table *client.Table, c chunk) (applied int, _ error) {
-	result, err := table.Write(ctx, c.format, c.body, client.WriteOptions{})
+	result, err := table.Write(ctx, c.format, c.body, client.WriteOptions{SkipErrors: j.OnSkip != nil})
 	if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Line > 0 && refusal.Line <= len(c.lines) {
-		return 0, fmt.Errorf("line %d of the file was refused, in a request of its lines from %d: %w", c.lines[refusal.Line-1], c.lines[0], err)
+		return 0, fmt.Errorf("line %d of the file was refused, in a request of its lines %d to %d: %w", c.lines[refusal.Line-1], c.lines[0], c.lines[len(c.lines)-1], err)
+	}
+	for n := range result.RejectedRows {
+		if n >= len(result.Rejected) {
+			j.OnSkip(&fault.Input{Cause: fmt.Errorf("another row up to line %d, for which see the table's rejected rows", c.lines[len(c.lines)-1])})
+			continue
+		}
+		r := result.Rejected[n]
+		j.OnSkip(&fault.Input{Line: c.lines[r.Line-1], Column: r.Column, Value: r.Value, Cause: errors.New(r.Reason)})
 	}
 	return result.Rows, err
 }
