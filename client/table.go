@@ -29,6 +29,15 @@ func (t *Table) Describe(ctx context.Context) (api.Table, error) {
 	return ask[api.Table](ctx, t, request{method: http.MethodGet})
 }
 
+// Alter changes the table, and describes the result.
+func (t *Table) Alter(ctx context.Context, change api.TableChange) (api.Table, error) {
+	body, err := json.Marshal(change)
+	if err != nil {
+		return api.Table{}, err
+	}
+	return ask[api.Table](ctx, t, request{method: http.MethodPatch, body: body, once: true})
+}
+
 // Drop removes the table and its changelog. Its files stay unless purge is set.
 func (t *Table) Drop(ctx context.Context, purge bool) error {
 	query := url.Values{"purge": {strconv.FormatBool(purge)}}
