@@ -184,6 +184,8 @@ type Error struct {
 	Character int    `json:"character,omitempty"` // the byte within the line, from 1
 	Column    string `json:"column,omitempty"`    // the name of the column at fault
 	Value     string `json:"value,omitempty"`
+	// Applied is set by the client if some rows of a write could not be merged. It tells which, and of the others.
+	Applied *WriteResult `json:"-"`
 }
 
 func (e *Error) Error() string { return e.Message }

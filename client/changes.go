@@ -24,9 +24,11 @@ const (
 
 // ChangeOptions say which changes to read.
 type ChangeOptions struct {
-	From    string // Earliest (the default), Latest, Snapshot, an RFC 3339 time, or a cursor
-	Follow  bool   // wait for new changes, and do not end at the head
-	Buckets []int  // empty for all
+	From    string   // Earliest (the default), Latest, Snapshot, an RFC 3339 time, or a cursor
+	Follow  bool     // wait for new changes, and do not end at the head
+	Buckets []int    // empty for all
+	Columns []string // empty for all
+	Net     bool     // collapse each key's changes to its first before and last after
 }
 
 // Changes yields events, in order for each key. If the connection breaks it resumes after the last one. An error ends
@@ -39,6 +41,12 @@ func (t *Table) Changes(ctx context.Context, options ChangeOptions) iter.Seq2[ap
 			buckets = append(buckets, strconv.Itoa(b))
 		}
 		query.Set("buckets", strings.Join(buckets, ","))
+		var columns []string
+		for _, name := range options.Columns {
+			columns = append(columns, `"`+strings.ReplaceAll(name, `"`, `""`)+`"`)
+		}
+		query.Set("columns", strings.Join(columns, ","))
+		query.Set("net", strconv.FormatBool(options.Net))
 		for done := false; !done; {
 			err := t.client.retry(ctx, false, func() (err error) {
 				done, err = t.readChanges(ctx, query, yield)

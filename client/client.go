@@ -164,9 +164,15 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 		return response, nil
 	}
 	defer response.Body.Close()
-	var failure struct{ Error *api.Error }
-	if json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&failure) != nil || failure.Error == nil {
+	var failure struct {
+		Error *api.Error
+		api.WriteResult
+	}
+	if json.NewDecoder(io.LimitReader(response.Body, 32<<20)).Decode(&failure) != nil || failure.Error == nil {
 		return nil, &api.Error{Code: response.StatusCode, Message: fmt.Sprintf("%s answered %s, and not as Frazil does", c.server, response.Status)}
+	}
+	if failure.RejectedRows > 0 {
+		failure.Error.Applied = &failure.WriteResult
 	}
 	return nil, failure.Error
 }

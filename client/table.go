@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"fmt"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -27,6 +26,15 @@ func (c *Client) Table(name string) *Table {
 // Describe tells what the table is and how it stands.
 func (t *Table) Describe(ctx context.Context) (api.Table, error) {
 	return ask[api.Table](ctx, t, request{method: http.MethodGet})
+}
+
+// Alter changes the table, and describes the result.
+func (t *Table) Alter(ctx context.Context, change api.TableChange) (api.Table, error) {
+	body, err := json.Marshal(change)
+	if err != nil {
+		return api.Table{}, err
+	}
+	return ask[api.Table](ctx, t, request{method: http.MethodPatch, body: body, once: true})
 }
 
 // Drop removes the table and its changelog. Its files stay unless purge is set.
@@ -114,34 +122,9 @@ func (t *Table) Upsert(ctx context.Context, rows ...any) (api.WriteResult, error
 	return t.Write(ctx, JSON, body, WriteOptions{})
 }
 
-// Lookup gives the row of each key as a JSON object, or nil. A key is its columns' values, in the key's order.
-func (t *Table) Lookup(ctx context.Context, keys ...[]any) ([]json.RawMessage, error) {
-	body, err := json.Marshal(map[string]any{"keys": append([][]any{}, keys...)})
-	if err != nil {
-		return nil, err
-	}
-	found, err := ask[struct{ Rows []json.RawMessage }](ctx, t, request{method: http.MethodPost, path: "/lookup", body: body})
-	if err == nil && len(found.Rows) != len(keys) {
-		return nil, fmt.Errorf("the server gave %d rows for %d keys", len(found.Rows), len(keys))
-	}
-	for i := range found.Rows {
-		found.Rows[i] = unlessNull(found.Rows[i])
-	}
-	return found.Rows, err
-}
-
-func unlessNull(value json.RawMessage) json.RawMessage {
-	if string(value) == "null" {
-		return nil
-	}
-	return value
-}
-
-// Get unmarshals the row with a key into row, and reports whether there is one.
-func (t *Table) Get(ctx context.Context, row any, key ...any) (found bool, _ error) {
-	rows, err := t.Lookup(ctx, key)
-	if err != nil || rows[0] == nil {
-		return false, err
-	}
-	return true, json.Unmarshal(rows[0], row)
+// Rejected gives the latest rows that were set aside, at most limit of them and oldest first.
+func (t *Table) Rejected(ctx context.Context, limit int) ([]api.Rejection, error) {
+	query := url.Values{"limit": {strconv.Itoa(limit)}}
+	found, err := ask[struct{ Rejected []api.Rejection }](ctx, t, request{method: http.MethodGet, path: "/rejected", query: query})
+	return found.Rejected, err
 }

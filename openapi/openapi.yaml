@@ -56,6 +56,19 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Table"}
         default: {$ref: "#/components/responses/Error"}
+    patch:
+      operationId: alterTable
+      tags: [tables]
+      summary: Change a table's columns, partitions, order, indexes or properties
+      description: It rewrites no file, and writes and lookups go on. Adding a column that exists is 409.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/TableChange"}
+      responses:
+        "200": {$ref: "#/components/responses/Table"}
+        default: {$ref: "#/components/responses/Error"}
     delete:
       operationId: dropTable
       tags: [tables]
@@ -101,17 +114,39 @@ paths:
         default: {$ref: "#/components/responses/Error"}
   /api/v1/tables/{table}/rows:
     parameters: [{$ref: "#/components/parameters/Table"}]
+    get:
+      operationId: listRows
+      tags: [rows]
+      summary: Read the rows with a prefix of the key, or with a value in an indexed column
+      parameters:
+        - {name: key, in: query, description: "The values of the key's first columns, or the one value of the index. Without any, all rows.", schema: {type: array, items: {type: string}}}
+        - {name: index, in: query, description: The indexed column., schema: {type: string}}
+        - {name: limit, in: query, description: The most rows to give., schema: {type: integer, minimum: 1}}
+        - {name: after, in: query, description: The whole primary key of the last row read., schema: {type: array, items: {type: string}}}
+      responses:
+        "200":
+          description: The rows in the order of their keys, as of every acknowledged write.
+          content:
+            application/x-ndjson:
+              schema: {$ref: "#/components/schemas/Row"}
+            application/json:
+              schema: {type: array, items: {$ref: "#/components/schemas/Row"}}
+            application/vnd.apache.arrow.stream:
+              schema: {type: string, format: binary}
+        default: {$ref: "#/components/responses/Error"}
     post:
       operationId: writeRows
       tags: [rows]
       summary: Upsert, append or delete rows
       description: |
         Rows apply in order. A row with `"_op": "delete"` needs only its key. The whole request is validated first, so after
-        a 4xx nothing is applied. After a 5xx or no answer part of it may be: send it again with the same `Idempotency-Key`.
+        a 4xx nothing is applied, unless it is a 422 that lists rows which could not be merged. After a 5xx or no answer part of it may be: send it again with the same `Idempotency-Key`.
       parameters:
         - {name: Idempotency-Key, in: header, description: Makes a repeat of this request apply only the rest of it for at least an hour., schema: {type: string}}
         - {name: Content-Encoding, in: header, schema: {type: string, enum: [identity, gzip, zstd]}}
         - {name: wait, in: query, description: Answer only once a snapshot holds the rows., schema: {type: string, enum: [lake]}}
+        - {name: merge, in: query, description: Set only the columns that each row names., schema: {type: string, enum: [partial]}}
+        - {name: on_error, in: query, description: "`skip` applies the good rows, and sets the others aside.", schema: {type: string, enum: [fail, skip], default: fail}}
         - {name: create, in: query, description: Create the table from the body if it is missing. That needs write on the namespace., schema: {type: boolean}}
         - {name: key, in: query, description: The primary key of a table that is created. Commas divide its columns. Without it the table appends., schema: {type: string}}
         - {name: "null", in: query, description: What stands for null in CSV besides an empty field., schema: {type: string}}
@@ -147,8 +182,37 @@ paths:
         "400": {$ref: "#/components/responses/Error"}
         "413": {$ref: "#/components/responses/Error"}
         "415": {$ref: "#/components/responses/Error"}
-        "422": {$ref: "#/components/responses/Error"}
+        "422":
+          description: The idempotency key was used with another body. Or else some rows could not be merged, and the fields of a `WriteResult` stand beside `error`.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [error]
+                properties:
+                  error: {$ref: "#/components/schemas/Error"}
+                  rejected: {type: array, items: {$ref: "#/components/schemas/Rejection"}}
         "429": {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/tables/{table}/rejected:
+    parameters: [{$ref: "#/components/parameters/Table"}]
+    get:
+      operationId: listRejected
+      tags: [rows]
+      summary: List the rows that were set aside
+      parameters:
+        - {name: limit, in: query, description: How many of the latest to give., schema: {type: integer, minimum: 1, default: 1000}}
+      responses:
+        "200":
+          description: The latest rejected rows, oldest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [rejected, kept]
+                properties:
+                  rejected: {type: array, items: {$ref: "#/components/schemas/Rejection"}}
+                  kept: {type: integer, description: How many the table has.}
         default: {$ref: "#/components/responses/Error"}
   /api/v1/tables/{table}/row:
     parameters: [{$ref: "#/components/parameters/Table"}]
@@ -176,6 +240,10 @@ paths:
       operationId: lookupRows
       tags: [rows]
       summary: Look up a batch of rows
+      parameters:
+        - {name: prefix, in: query, description: As in the body. This serves CSV and Arrow., schema: {type: boolean}}
+        - {name: index, in: query, description: As in the body. This serves CSV and Arrow., schema: {type: string}}
+        - {name: limit, in: query, description: The most rows to give for each prefix or value., schema: {type: integer, minimum: 1}}
       requestBody:
         required: true
         content:
@@ -189,20 +257,24 @@ paths:
                   type: array
                   maxItems: 100000
                   items: {description: An array of the key's values. For a key of one column the bare value serves too.}
+                prefix: {type: boolean, description: A key may end after any of its columns.}
+                index: {type: string, description: The indexed column that the keys are values of.}
           text/csv:
             schema: {type: string}
           application/vnd.apache.arrow.stream:
             schema: {type: string, format: binary}
       responses:
         "200":
-          description: One row for each key, in order. A missing one is null, or in Arrow, null in every column.
+          description: |
+            One row for each key, in order. A missing one is null, or in Arrow, null in every column. By prefix or index a key
+            has a list of rows, or in Arrow, the rows whose first column `_key_index` is its place from 0.
           content:
             application/json:
               schema:
                 type: object
                 required: [rows]
                 properties:
-                  rows: {type: array, items: {$ref: "#/components/schemas/RowOrNull"}}
+                  rows: {type: array, items: {anyOf: [{$ref: "#/components/schemas/RowOrNull"}, {type: array, items: {$ref: "#/components/schemas/Row"}}]}}
             application/vnd.apache.arrow.stream:
               schema: {type: string, format: binary}
         default: {$ref: "#/components/responses/Error"}
@@ -219,6 +291,8 @@ paths:
           schema: {type: string, default: earliest}
         - {name: follow, in: query, description: Wait for new events at the head. Blank lines are heartbeats., schema: {type: boolean, default: false}}
         - {name: buckets, in: query, description: Only these buckets., explode: false, schema: {type: array, items: {type: integer}}}
+        - {name: columns, in: query, description: Only these columns., explode: false, schema: {type: array, items: {type: string}}}
+        - {name: net, in: query, description: Collapse each key's events to its first before and last after., schema: {type: boolean, default: false}}
       responses:
         "200":
           description: One event a line, in order for each key. A late error is a last line, and the connection is then broken off.
@@ -228,7 +302,7 @@ paths:
             application/x-ndjson:
               schema: {$ref: "#/components/schemas/Event"}
             application/vnd.apache.arrow.stream:
-              schema: {type: string, format: binary, description: "The column `_op`, the table's columns, and `_cursor`."}
+              schema: {type: string, format: binary, description: "The column `_op`, the table's columns, and `_cursor`. Where the columns change, one IPC stream ends and another follows."}
         "410": {$ref: "#/components/responses/Error"}
         default: {$ref: "#/components/responses/Error"}
   /api/v1/tables/{table}/flush:
@@ -765,6 +839,24 @@ components:
           example: decimal(12,2)
         required: {type: boolean, default: false}
         doc: {type: string}
+        aggregate:
+          type: string
+          description: |
+            In an aggregate table: sum, product, count, min, max, first, last, first_non_null, last_non_null (the default),
+            bool_and, bool_or, listagg, listagg(DELIMITER), collect, merge_map, rbm32 or rbm64.
+        version_column: {type: string, description: In a partial table the column that orders the writes to this one.}
+    TableChange:
+      type: object
+      description: Applied in this order, wholly or not at all. A nested field is named by its path, such as `items.element.price`.
+      properties:
+        drop_columns: {type: array, items: {type: string}}
+        rename_columns: {type: object, additionalProperties: {type: string}}
+        widen_columns: {type: object, additionalProperties: {type: string}}
+        add_columns: {type: array, items: {$ref: "#/components/schemas/Column"}}
+        partition_by: {type: array, items: {type: string}, description: Replaces the table's for rows written from now on.}
+        sort_by: {type: array, items: {type: string}, description: Replaces the table's.}
+        indexes: {type: array, items: {type: string}, description: Replaces the table's.}
+        properties: {type: object, additionalProperties: {type: string, nullable: true}, description: Null removes one.}
     TableDefinition:
       type: object
       required: [name]
@@ -776,7 +868,9 @@ components:
         sort_by: {type: array, items: {type: string}, example: [customer, at desc, total desc nulls first], description: The order of the rows in large files.}
         buckets: {type: integer, minimum: 1, maximum: 1024, default: 4}
         bucket_key: {type: string, description: The key column that picks the bucket. The default is the first.}
-        merge: {type: string, enum: [upsert, append], default: upsert}
+        merge: {type: string, enum: [upsert, partial, aggregate, first, append], default: upsert}
+        version_column: {type: string, description: A write with a lower value than its row has is ignored.}
+        indexes: {type: array, items: {type: string}, description: The columns that rows can be looked up by.}
         format_version: {type: integer, enum: [2, 3], default: 2}
         properties: {type: object, additionalProperties: {type: string}}
     Table:
@@ -882,6 +976,20 @@ components:
       properties:
         rows: {type: integer}
         cursor: {type: string, description: The place in the changelog just after the write's changes.}
+        rejected_rows: {type: integer, description: How many were set aside. `rows` does not count them.}
+        rejected: {type: array, items: {$ref: "#/components/schemas/Rejection"}, description: The first 1000 of them.}
+    Rejection:
+      type: object
+      description: A row that was set aside. The answer to a write gives only its place and reason.
+      required: [line, reason]
+      properties:
+        line: {type: integer, description: In its request. For Arrow and Parquet it is the row.}
+        column: {type: string}
+        value: {type: string}
+        reason: {type: string}
+        row: {type: string, description: Its text. That is cut off after 16 KiB.}
+        time: {type: string, format: date-time}
+        request: {type: string, description: The first 16 bytes of the SHA-256 of its request's idempotency key in hex.}
     Event:
       type: object
       required: [op, before, after, cursor, time]

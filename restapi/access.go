@@ -12,6 +12,7 @@ import (
 	"github.com/frazildb/frazil/internal/auth"
 	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/ident"
+	"github.com/frazildb/frazil/internal/table"
 )
 
 // A rule says who may use a route. Every route has one; a handler may ask for more, by what is in the body.
@@ -104,18 +105,15 @@ func (s *service) checkOrigin(r *http.Request) error {
 }
 
 // whileAllowed ends an endless answer, through cancel, soon after its token or its grant does.
-func (s *service) whileAllowed(ctx context.Context, cancel func(error), r *http.Request, scope auth.Scope) {
-	name, _ := tableIn(r) // which the route's rule has read
-	followed, _ := s.tables.Table(name)
+func (s *service) whileAllowed(ctx context.Context, cancel func(error), r *http.Request, followed *table.Table) {
+	name := followed.Name()
 	for token := bearer(r); s.Auth.Enabled(); {
 		select {
 		case <-time.After(time.Second):
 		case <-ctx.Done():
 			return
 		}
-		if followed != nil {
-			scope = auth.Table(followed.Name()) // a grant does not follow a rename
-		}
+		scope := auth.Table(followed.Name()) // a grant does not follow a rename
 		caller, err := s.Auth.Authenticate(ctx, token)
 		if err == nil && !caller.May(auth.Read, scope) { // whose new name the caller is not to learn
 			err = fault.Forbidden.New("%s needs the right read on the table %s, and has lost it by a revocation or a rename", caller.Name, name)

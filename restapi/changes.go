@@ -14,7 +14,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/frazildb/frazil/api"
-	"github.com/frazildb/frazil/internal/auth"
 	"github.com/frazildb/frazil/internal/codec"
 	"github.com/frazildb/frazil/internal/definition"
 	"github.com/frazildb/frazil/internal/events"
@@ -43,7 +42,7 @@ func (s *service) changes(w http.ResponseWriter, r *http.Request, t *table.Table
 	}
 	ctx, cancel := context.WithCancelCause(r.Context())
 	defer cancel(nil)
-	go s.whileAllowed(ctx, cancel, r, auth.Table(t.Name()))
+	go s.whileAllowed(ctx, cancel, r, t)
 	out := newStream(w)
 	defer context.AfterFunc(s.draining, func() {
 		cancel(fault.Unavailable.New("the server is stopping: resume from the last cursor"))

@@ -54,12 +54,12 @@ func TestDocumentHasExactlyTheFields(t *testing.T) {
 	schemas := loadDocument(t).Components.Schemas
 	for _, shape := range []any{
 		api.Column{}, api.TableDefinition{}, api.Table{}, api.Changelog{}, api.Contents{}, api.Statistics{},
-		api.Bucket{}, api.Partition{}, api.WriteResult{}, api.Event{}, api.Check{}, api.Error{}, api.Principal{}, api.Grant{}, api.Storage{}, api.S3{},
+		api.Bucket{}, api.Partition{}, api.WriteResult{}, api.Rejection{}, api.TableChange{}, api.Event{}, api.Check{}, api.Error{}, api.Principal{}, api.Grant{}, api.Storage{}, api.S3{},
 	} {
 		goType := reflect.TypeOf(shape)
 		var sent []string
 		for _, f := range reflect.VisibleFields(goType) {
-			if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); !f.Anonymous {
+			if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); !f.Anonymous && name != "-" {
 				sent = append(sent, name)
 			}
 		}

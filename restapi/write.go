@@ -13,7 +13,7 @@ import (
 // writeRoutes are those that take rows.
 func (s *service) writeRoutes() []route {
 	parameters := []string{
-		"wait", "create", "key",
+		"wait", "merge", "on_error", "create", "key",
 		"null", "delimiter", "decimal", "date_format", "timezone", "charset",
 	}
 	return []route{
@@ -47,9 +47,16 @@ func (s *service) writeRows(w http.ResponseWriter, r *http.Request) error {
 func (s *service) writeRequest(r *http.Request, name ident.Name) (request intake.Request, err error) {
 	query := r.URL.Query()
 	request.Table, request.Dialect, request.IdempotencyKey = name, intake.Plain(), r.Header.Get("Idempotency-Key")
-	wait := query.Get("wait")
-	if request.WaitForLake = wait != ""; request.WaitForLake && wait != "lake" {
-		return request, fault.Invalid.New("wait must be lake, not %q", wait)
+	for _, choice := range []struct {
+		name, usual, other string
+		chosen             *bool
+	}{
+		{"wait", "", "lake", &request.WaitForLake}, {"merge", "", "partial", &request.Partial}, {"on_error", "fail", "skip", &request.SkipErrors},
+	} {
+		value := query.Get(choice.name)
+		if *choice.chosen = value == choice.other; !*choice.chosen && value != "" && value != choice.usual {
+			return request, fault.Invalid.New("%s must be %s, not %q", choice.name, choice.other, value)
+		}
 	}
 	if request.Create, err = s.guard(r, "create", name, auth.Write, auth.Namespace(name.Parent())); err != nil {
 		return request, err

@@ -43,10 +43,11 @@ func demands() map[string]demand {
 		{anyGrant, "", ""}: {"GET /v1/config", "GET /v1/namespaces", "GET /api/v1/tables", "GET /api/v1/storage"},
 		{"read", onAT, "{}"}: {
 			"GET " + ours, "GET " + ours + "/buckets", "GET " + ours + "/partitions", "GET " + ours + "/row", "POST " + ours + "/lookup", "GET " + ours + "/changes",
+			"GET " + ours + "/rows", "GET " + ours + "/rejected",
 			"GET " + ns, "HEAD " + ns, "GET " + ns + "/tables", "GET " + ns + "/views", "GET " + table, "HEAD " + table, "GET " + view, "HEAD " + view,
 			"POST " + table + "/metrics", "GET " + table + "/credentials", "POST " + table + "/sign",
 		},
-		{"write", onAT, "{}"}: {"POST " + ours + "/rows", "POST " + ours + "/flush", "POST " + ours + "/compact", "GET " + ours + "/check", "POST " + table, "POST " + view},
+		{"write", onAT, "{}"}: {"PATCH " + ours, "POST " + ours + "/rows", "POST " + ours + "/flush", "POST " + ours + "/compact", "GET " + ours + "/check", "POST " + table, "POST " + view},
 		{"admin", onAT, "{}"}: {
 			"DELETE " + ours, "POST " + ours + "/pause", "POST " + ours + "/resume", "POST " + ours + "/reset-log", "DELETE " + table, "POST " + table + "/unregister", "DELETE " + view,
 		},

@@ -191,5 +191,5 @@ func TestJSONFeed(t *testing.T) {
 		left = append(left, name)
 	}
 	require.NoError(t, names.Err())
-	require.Equal(t, []string{"FRAZIL_PROGRESS"}, left)
+	require.Equal(t, []string{"FRAZIL_PROGRESS", "FRAZIL_REJECTED"}, left)
 }

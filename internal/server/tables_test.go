@@ -44,7 +44,7 @@ func TestBadDefinitions(t *testing.T) {
 		column(`{"type": "struct", "fields": []}`):                     "a struct a field",
 		column(list(list(list(`"int"`)))):                              "--max-nesting",
 		table(id, `, "merge": "append"`):                               "no primary key",
-		table(id, `, "merge": "sum"`):                                  "upsert or append",
+		table(id, `, "merge": "sum"`):                                  "one of [upsert partial aggregate first append]",
 		table(id, `, "buckets": -1`):                                   "1 to 1024",
 		table(id, `, "bucket_key": "c"`):                               "one of the primary key's",
 		table(id, `, "format_version": 1`):                             "2 or 3",
