@@ -86,7 +86,7 @@ func TestAbsentIsNotNull(t *testing.T) {
 	succeed(t, job(s, codec.CSV, "id,a,b\n1,1,1\n2,2,2\n3,3,3\n4,4,4"))
 	succeed(t, job(s, codec.CSV, "id,b\n1,"))
 	succeed(t, job(s, codec.JSON, `{"id":2,"a":null} {"id":3,"b":9} {"id":4,"_op":"delete"}`))
-	require.ElementsMatch(t, []string{`{"id":1,"a":1,"b":null}`, `{"id":2,"a":null,"b":2}`, `{"id":3,"a":3,"b":9}`}, table.Rows())
+	require.ElementsMatch(t, []string{`{"a":1,"b":null,"id":1}`, `{"a":null,"b":2,"id":2}`, `{"a":3,"b":9,"id":3}`}, table.Rows())
 }
 
 func TestSkippedRowsHaveTheirLinesInTheFile(t *testing.T) {

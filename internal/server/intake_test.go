@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"fmt"
+	"io"
 	"strings"
 	"sync"
 	"testing"
@@ -13,6 +14,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/frazildb/frazil/api"
+	"github.com/frazildb/frazil/client"
+	"github.com/frazildb/frazil/internal/codec"
+	"github.com/frazildb/frazil/internal/ident"
+	"github.com/frazildb/frazil/internal/intake"
+	"github.com/frazildb/frazil/internal/row"
 	"github.com/frazildb/frazil/internal/testkit"
 )
 
@@ -92,12 +98,12 @@ func TestEvolveFromTheBody(t *testing.T) {
 	var result api.WriteResult
 	table.Post("?evolve=true&on_error=skip", "Report\nID;N;Zip\n3;1;007\nx;1;008\n", "Content-Type", "text/csv").Want(t, 200).Decode(t, &result)
 	require.Equal(t, []int{1, 1}, []int{result.Rows, result.RejectedRows})
-	require.ElementsMatch(t, []string{
-		`{"id":1,"n":1,"f":0.5,"s":{"x":"1.5","y":null},"Zip":null}`,
-		`{"id":2147483648,"n":1,"f":0.123456789,"s":{"x":"123.5","y":[true]},"Zip":null}`,
-		`{"id":3,"n":1,"f":null,"s":null,"Zip":"007"}`,
-	}, table.Rows())
 	table.Sound(3)
+	require.ElementsMatch(t, []string{
+		`insert {"id":1,"n":1,"f":0.5,"s":{"x":"1.5","y":null},"Zip":null}`,
+		`insert {"id":2147483648,"n":1,"f":0.123456789,"s":{"x":"123.5","y":[true]},"Zip":null}`,
+		`insert {"id":3,"n":1,"f":null,"s":null,"Zip":"007"}`,
+	}, brief(table.Events(client.Snapshot)))
 }
 
 func TestEvolversMayRace(t *testing.T) {
@@ -109,8 +115,25 @@ func TestEvolversMayRace(t *testing.T) {
 		})
 	}
 	writers.Wait()
+	table.Sound(6)
 	require.Len(t, table.Info().Columns, 6)
 	require.Equal(t, 6, strings.Count(strings.Join(table.Rows(), ""), `"shared":1`))
+}
+
+func TestARequestThatFitsIsDecodedOnce(t *testing.T) {
+	s := testkit.Start(t)
+	table := s.Create(`{"name": "a.t", "primary_key": ["id"], "columns": [{"name": "id", "type": "long"}, {"name": "v", "type": "float"}]}`)
+	readings, allow := 0, func(change func() error) error { return change() }
+	request := intake.Request{Table: ident.Name{"a", "t"}, Dialect: intake.Plain(), Create: allow, Evolve: allow}
+	request.Body, request.Options.Format = strings.NewReader(`{"id":1,"v":0.1}`), codec.JSON
+	request.Dialect.Decode = func(r io.Reader, schema *row.Schema, options codec.Options, sink codec.Sink) error {
+		readings++
+		return codec.Decode(r, schema, options, sink)
+	}
+	_, err := intake.Write(t.Context(), s.Tables, request)
+	require.NoError(t, err)
+	require.Equal(t, 1, readings)
+	table.Sound(1)
 }
 
 func TestParquetAndTabsOverHTTP(t *testing.T) {
@@ -128,5 +151,6 @@ func TestParquetAndTabsOverHTTP(t *testing.T) {
 	tabs := []string{"Content-Type", "text/tab-separated-values", "Idempotency-Key", "k"}
 	table.Post("?decimal=comma", "id\tv\n2\t1,234\n", tabs...).Want(t, 200)
 	table.Post("?decimal=point", "id\tv\n2\t1,234\n", tabs...).Refused(t, 422, "other parameters")
+	table.Sound(2)
 	require.ElementsMatch(t, []string{`{"id":1,"v":0.5}`, `{"id":2,"v":1.234}`}, table.Rows())
 }
