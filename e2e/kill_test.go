@@ -25,6 +25,7 @@ import (
 	"github.com/frazildb/frazil/client"
 	"github.com/frazildb/frazil/e2e/internal/binary"
 	"github.com/frazildb/frazil/internal/testkit"
+	"github.com/frazildb/frazil/internal/testkit/oracle"
 )
 
 var (
@@ -88,11 +89,23 @@ func TestKillsLoseAndDoubleNothing(t *testing.T) {
 		})
 	}
 
+	// The merge engines, with indexes and changes of schema. A row that is merged twice or never shows in their sums and events.
+	var engines []*oracle.Table
+	for n, engine := range oracle.Engines() {
+		d := api.TableDefinition{Name: "kill." + engine, Buckets: 2, FormatVersion: 2 + n%2, Properties: map[string]string{"frazil.commit-interval": "300ms"}}
+		table, err := oracle.Create(t.Context(), c, d, engine, *seed+uint64(n))
+		require.NoError(t, err)
+		engines = append(engines, table)
+	}
+
 	var done atomic.Bool
 	acks := make(chan struct{}, 1)
 	clients, ctx := errgroup.WithContext(t.Context())
 	for _, table := range tables {
 		clients.Go(func() error { return table.load(ctx, &done, acks) })
+	}
+	for _, table := range engines {
+		clients.Go(func() error { return exercise(ctx, table, &done) })
 	}
 	random := rand.New(rand.NewPCG(*seed, 99))
 	for kill := 0; kill < *kills && ctx.Err() == nil; kill++ {
@@ -118,7 +131,25 @@ func TestKillsLoseAndDoubleNothing(t *testing.T) {
 	for _, table := range tables {
 		table.verify(t, server.URL)
 	}
+	for _, table := range engines {
+		table.Verify(t, server.URL)
+		t.Logf("%s: %d events", table.Name, table.Events())
+	}
 	require.NoError(t, server.Stop())
+}
+
+func exercise(ctx context.Context, table *oracle.Table, done *atomic.Bool) (err error) {
+	for n := 1; !done.Load() && err == nil; n++ {
+		switch time.Sleep(15 * time.Millisecond); {
+		case n%20 == 0:
+			err = table.Alter(ctx)
+		case n%7 == 0:
+			err = table.LookUp(ctx)
+		default:
+			err = table.Write(ctx)
+		}
+	}
+	return err
 }
 
 // load writes until done. The client retries each request, and now and then an acknowledged one is sent again too.

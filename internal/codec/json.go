@@ -111,6 +111,10 @@ func (j *jsonReader) value(scratch []byte, t *row.Type) (value, grown []byte, er
 		grown, err = j.elements(scratch, t, j.element)
 	case kind == '[' && t.Kind == row.Map:
 		grown, err = j.elements(scratch, t, j.entry)
+	case t.Bitmap != 0 && (kind == '[' || kind == '0'):
+		if j.last, err = j.ReadValue(); err == nil {
+			grown, err = t.ParseText(scratch, j.last, nil)
+		}
 	case kind == '{' || kind == '[':
 		if _, err = j.ReadToken(); err == nil {
 			err = fmt.Errorf("%s cannot be stored as %s", kindName(kind), t)

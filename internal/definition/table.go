@@ -159,6 +159,9 @@ func compile(metadata icetable.Metadata, properties iceberg.Properties) (Setting
 	if err != nil {
 		return s, nil, fault.Invalid.New("%w", err)
 	}
+	for _, f := range schema.Fields {
+		f.Bitmap = merge.BitmapBits(s.Aggregates[f.Name])
+	}
 	_, err = merge.New(schema, s.Rules)
 	return s, schema, cmp.Or(err, checkKey(schema), checkPartitionNames(schema), checkIndexes(s.Indexes, schema), checkTTLColumn(s.TTLColumn, schema))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/frazildb/frazil/api"
 	"github.com/frazildb/frazil/internal/definition"
 	"github.com/frazildb/frazil/internal/fault"
+	"github.com/frazildb/frazil/internal/merge"
 	"github.com/frazildb/frazil/internal/row"
 )
 
@@ -104,6 +105,9 @@ func SchemaOf(d api.TableDefinition) (*row.Schema, error) {
 	schema, err := row.NewSchema(parsed, *iceberg.UnpartitionedSpec, d.PrimaryKey, bucketKey, 1)
 	if err != nil {
 		return nil, fault.Invalid.New("%w", err)
+	}
+	for i, c := range d.Columns {
+		schema.Fields[i].Bitmap = merge.BitmapBits(c.Aggregate)
 	}
 	return schema, nil
 }

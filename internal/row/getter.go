@@ -22,7 +22,10 @@ const maxNestedBytes = 64 << 20
 // Getter reads an array as values of the type, converting where nothing is lost.
 // A timestamp without a zone is read in zone, if that is not nil.
 func (t *Type) Getter(a arrow.Array, zone *time.Location) (Getter, error) {
-	var get Getter
+	get := t.membersGetter(a)
+	if get != nil {
+		return get, nil
+	}
 	var err error
 	switch a := a.(type) {
 	case *array.Null:

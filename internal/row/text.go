@@ -54,6 +54,9 @@ func (t *Type) ParseText(dst, text []byte, zone *time.Location) ([]byte, error) 
 		}
 		return append(dst, id[:]...), nil
 	case Fixed, Binary:
+		if t.spellsMembers(text) {
+			return t.parseMembers(dst, text)
+		}
 		out, err := base64.StdEncoding.AppendDecode(dst, text)
 		if err != nil {
 			return nil, fmt.Errorf("not base64, which %s is written in", t)

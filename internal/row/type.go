@@ -45,6 +45,7 @@ type Type struct {
 	Width            int // in bytes; 0 if it varies
 	Precision, Scale int
 	Fields           []Field // a struct's fields, a list's element, or a map's key and value
+	Bitmap           int     // if not 0, the binary is a roaring bitmap, and input may give its integers of so many bits
 	Iceberg          iceberg.Type
 	Arrow            arrow.DataType
 

@@ -44,19 +44,24 @@ func (r modelRow) String() string {
 	return string(text)
 }
 
-type model struct {
+// A restarter is a server that comes back with its hot tier in any state.
+type restarter struct {
 	t      *testing.T
 	random *rand.Rand
 	server *testkit.Server
-	table  *testkit.Table
+	index  func() // lets a rebuild go on
+	oldHot string // a copy of the hot tier from an earlier stop
+}
+
+type model struct {
+	restarter
+	table *testkit.Table
 
 	rows    map[string]string   // the plain map
 	keys    map[string][]any    // every key ever written
 	history map[string][]string // each key's changes after cursor
 	cursor  string
-	trimmed int    // how often the log was trimmed past cursor
-	index   func() // lets a rebuild go on
-	oldHot  string // a copy of the hot tier from an earlier stop
+	trimmed int // how often the log was trimmed past cursor
 }
 
 func TestModel(t *testing.T) {
@@ -80,16 +85,10 @@ func TestModel(t *testing.T) {
 
 func newModel(t *testing.T, version int, seed uint64, configure ...func(*server.Config)) *model {
 	m := &model{
-		t: t, random: rand.New(rand.NewPCG(seed, uint64(version))),
-		rows: map[string]string{}, keys: map[string][]any{}, history: map[string][]string{},
-		index: func() {},
+		restarter: restarter{t: t, random: rand.New(rand.NewPCG(seed, uint64(version))), index: func() {}},
+		rows:      map[string]string{}, keys: map[string][]any{}, history: map[string][]string{},
 	}
-	m.server = testkit.Start(t, append(configure, func(c *server.Config) {
-		if seed%4 != 0 {
-			// Rows move to Pebble all the time, in a rebuild too. It keeps all of them, some, or none.
-			c.Memory.Generations, c.Memory.Rewrites, c.Memory.Footers = 16<<10, 16<<10, 4<<10
-			c.HotDisk = []int64{1: 1 << 30, 40 << 10, 0}[seed%4]
-		}
+	m.start(seed%4, append(configure, func(c *server.Config) {
 		if seed%2 == 1 {
 			c.LogDisk = 40 << 10
 		}
@@ -121,8 +120,19 @@ func (m *model) step() {
 	}
 }
 
+// start runs the server. Unless room is 0, rows move to Pebble all the time, in a rebuild too. That keeps all of them,
+// some, or none.
+func (m *restarter) start(room uint64, configure ...func(*server.Config)) {
+	m.server = testkit.Start(m.t, append(configure, func(c *server.Config) {
+		if room != 0 {
+			c.Memory.Generations, c.Memory.Rewrites, c.Memory.Footers = 16<<10, 16<<10, 4<<10
+			c.HotDisk = []int64{1: 1 << 30, 40 << 10, 0}[room]
+		}
+	})...)
+}
+
 // restart keeps the hot tier, deletes it, or puts back an older one, as if the checkpoints since had never been stored.
-func (m *model) restart() {
+func (m *restarter) restart() {
 	m.server.Stop()
 	hot, fate := filepath.Join(m.server.Config.Data, "hot"), m.random.IntN(4)
 	if m.oldHot == "" || fate == 0 {
