@@ -118,7 +118,7 @@ func (s *Service) Delegate(ctx context.Context, scope Scope, wanted, route strin
 		"s3.region": s.s3.Region, "s3.force-virtual-addressing": strconv.FormatBool(!address.pathStyle()), // PyIceberg's
 	}}
 	if s.s3.Endpoint != "" {
-		d.Config["s3.endpoint"] = s.s3.Endpoint
+		d.Config["s3.endpoint"] = strings.TrimSuffix(s.s3.Endpoint, "/") + "/" // without the slash ClickHouse looks for the wrong keys
 	}
 	switch {
 	case s.vendor != nil && (strings.Contains(wanted, "vended-credentials") || (wanted == "" && literal(table))):

@@ -90,7 +90,7 @@ func TestEnginesGetWhatTheyAskFor(t *testing.T) {
 	} {
 		d, err := c.service.Delegate(t.Context(), scope, c.wanted, route)
 		require.NoError(t, err)
-		require.Subset(t, d.Config, map[string]string{"s3.endpoint": string(f.Endpoint), "s3.path-style-access": "true", "client.region": s3test.Region})
+		require.Subset(t, d.Config, map[string]string{"s3.endpoint": string(f.Endpoint) + "/", "s3.path-style-access": "true", "client.region": s3test.Region})
 		require.Equal(t, c.vends, len(d.Credentials) == 1, c.wanted)
 		require.Equal(t, c.vends, d.Config["client.refresh-credentials-endpoint"] == route+"/credentials", c.wanted)
 		require.Equal(t, c.signs, d.Config["s3.signer.endpoint"] == route+"/sign", c.wanted)
