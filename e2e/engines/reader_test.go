@@ -21,10 +21,12 @@ import (
 )
 
 const (
-	spark     = "spark"
-	duckdb    = "duckdb"
-	pyiceberg = "pyiceberg"
-	pyarrow   = "pyarrow"
+	spark      = "spark"
+	duckdb     = "duckdb"
+	pyiceberg  = "pyiceberg"
+	pyarrow    = "pyarrow"
+	clickhouse = "clickhouse"
+	trino      = "trino"
 )
 
 var (
@@ -86,6 +88,9 @@ func ownReader(t *testing.T, name string) *reader {
 func launchReader(t *testing.T, name string) *reader {
 	t.Helper()
 	r := &reader{name: name, cmd: python(filepath.Join("readers", name+"_reader.py"))}
+	if name == clickhouse {
+		r.cmd.Env = append(r.cmd.Env, "PYTHONPATH="+filepath.Join(os.Getenv("FRAZIL_TEST_ENGINES"), clickhouse))
+	}
 	var err error
 	r.cmd.Dir, err = os.MkdirTemp("", "frazil-"+name+"-")
 	must(t, err)
@@ -135,7 +140,7 @@ func (r *reader) call(t *testing.T, result any, method string, arguments ...any)
 	}
 }
 
-// sql runs a statement in Spark or DuckDB.
+// sql runs a statement in Spark, DuckDB or Trino.
 func (r *reader) sql(t *testing.T, format string, args ...any) (rows []row) {
 	t.Helper()
 	r.call(t, &rows, "sql", fmt.Sprintf(format, args...))

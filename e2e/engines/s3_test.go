@@ -3,6 +3,7 @@
 package engines_test
 
 import (
+	"flag"
 	"net/http"
 	"strings"
 	"testing"
@@ -12,9 +13,11 @@ import (
 	"github.com/frazildb/frazil/internal/testkit/s3test"
 )
 
+var extra = flag.Bool("extra", false, "also run ClickHouse and Trino, which the script install-extra installs")
+
 const (
 	adminToken = "the-token-of-the-admin"
-	// It has what a shell, SQL, Python or a form would misread.
+	// It has what a shell, SQL, Python, a properties file or a form would misread.
 	analystSecret = `it's-"$(a)"-\n-b+c&d=%41;#`
 	analyst       = "analyst:" + analystSecret
 )
@@ -32,9 +35,14 @@ func serveFlights(t *testing.T, flags ...string) *server {
 	s.copyDefinition(t, "nyc.closed", "nyc.flights", "50ms")
 	s.Run(append(loadFlights(t, "nyc.flights", s.version), "--token", adminToken)...)
 	s.mustHaveDeletes(t, "nyc.flights")
-	principal := api.Principal{Name: "analyst", Secret: analystSecret, Grants: []api.Grant{{Right: "read", Table: "nyc.flights"}}}
-	s.fetch(t, "/api/v1/principals", http.Header{"Authorization": {"Bearer " + adminToken}}, []byte(spell(t, principal)))
+	s.post(t, "/api/v1/principals", api.Principal{Name: "analyst", Secret: analystSecret, Grants: []api.Grant{{Right: "read", Table: "nyc.flights"}}})
 	return s
+}
+
+// post makes a call as the admin.
+func (s *server) post(t *testing.T, path string, body any) {
+	t.Helper()
+	s.fetch(t, path, http.Header{"Authorization": {"Bearer " + adminToken}}, []byte(spell(t, body)))
 }
 
 func TestFlightsOnS3(t *testing.T) {
@@ -52,11 +60,16 @@ func TestFlightsOnS3(t *testing.T) {
 	vended, signed := way{"vended", vending, analyst, false}, way{"signed", signing, analyst, false}
 	ownKeys, asAdmin := way{"own keys", signing, analyst, true}, way{"the admin's token", vending, adminToken, false}
 	for name, ways := range map[string][]way{
-		spark:     {vended, signed, asAdmin},
-		pyiceberg: {vended, signed, asAdmin},
-		duckdb:    {vended, ownKeys, asAdmin},
+		spark:      {vended, signed, asAdmin},
+		pyiceberg:  {vended, signed, asAdmin},
+		duckdb:     {vended, ownKeys, asAdmin},
+		clickhouse: {vended, ownKeys, asAdmin},
+		trino:      {{"own keys", vending, analyst, true}},
 	} {
 		t.Run(name, func(t *testing.T) {
+			if (name == clickhouse || name == trino) && !*extra {
+				t.Skip("run e2e/engines/install-extra, and pass -extra")
+			}
 			e := ownReader(t, name) // the shared Spark has started without the jar for S3
 			for _, w := range ways {
 				t.Run(w.name, func(t *testing.T) {
@@ -70,6 +83,46 @@ func TestFlightsOnS3(t *testing.T) {
 					}
 				})
 			}
+			switch name {
+			case spark:
+				t.Run("create as select", func(t *testing.T) { createAsSelect(t, vending, e) })
+			case trino:
+				t.Run("no keys", func(t *testing.T) { trinoNeedsKeys(t, vending, e) })
+			}
 		})
 	}
+}
+
+// createAsSelect has Spark write files with credentials for a table that is only staged.
+func createAsSelect(t *testing.T, s *server, e *reader) {
+	const secret = "the-secret-of-the-copier"
+	s.post(t, "/v1/namespaces", row{"namespace": []string{"copies"}})
+	s.post(t, "/api/v1/principals", api.Principal{Name: "copier", Secret: secret,
+		Grants: []api.Grant{{Right: "read", Table: "nyc.flights"}, {Right: "write", Namespace: "copies"}}})
+	e.call(t, nil, "connect", s.Run("connect", spark, "--token", "copier:"+secret))
+	e.sql(t, "CREATE TABLE copies.flights USING iceberg PARTITIONED BY (origin) AS SELECT * FROM nyc.flights")
+	checkFlights(t, e.scan(t, "copies.flights", nil))
+	equal(t, "data files on S3", e.sql(t, "SELECT count(*) AS n FROM copies.flights.files WHERE file_path LIKE '%s/%%'", s3test.Root)[0]["n"], 3)
+}
+
+// trinoNeedsKeys shows what docs/engines.md says stops this release: it has no setting for vended credentials,
+// and ignores those that come with a table.
+func trinoNeedsKeys(t *testing.T, s *server, e *reader) {
+	mustFail := func(statement, with string) {
+		t.Helper()
+		if err := e.try(t, nil, "sql", statement); err == nil || !strings.Contains(err.Error(), with) {
+			t.Errorf("%s: want %q, got %v", statement, with, err)
+		}
+	}
+	var properties []string
+	for line := range strings.Lines(s.Run("connect", trino, "--token", adminToken)) {
+		name, value, _ := strings.Cut(strings.TrimSpace(line), "=")
+		if !strings.HasPrefix(name, "#") && name != "connector.name" && !strings.HasPrefix(value, "YOUR_") {
+			properties = append(properties, `"`+name+`" = '`+value+`'`)
+		}
+	}
+	create := "CREATE CATALOG keyless USING iceberg WITH (" + strings.Join(properties, ", ")
+	mustFail(create+`, "iceberg.rest-catalog.vended-credentials-enabled" = 'true')`, "'iceberg.rest-catalog.vended-credentials-enabled' was not used")
+	e.sql(t, "%s)", create)
+	mustFail("SELECT * FROM keyless.nyc.flights", "Unable to load credentials")
 }

@@ -26,7 +26,10 @@ type Server struct {
 }
 
 func writers() map[string]func(Server) string {
-	return map[string]func(Server) string{"spark": spark, "pyiceberg": pyiceberg, "duckdb": duckdb, "starrocks": starrocks, "doris": doris}
+	return map[string]func(Server) string{
+		"spark": spark, "pyiceberg": pyiceberg, "duckdb": duckdb, "clickhouse": clickhouse,
+		"trino": trino, "starrocks": starrocks, "doris": doris,
+	}
 }
 
 // Names lists the engines.

@@ -69,13 +69,13 @@ func TestKeysAreAskedForOnlyWhereTheServerCannotHelp(t *testing.T) {
 		return names
 	}
 	require.Empty(t, asking(nil))
-	require.Empty(t, asking(&api.S3{VendsCredentials: true}))
-	require.Equal(t, []string{"doris", "duckdb", "starrocks"}, asking(&api.S3{}))
+	require.Equal(t, []string{"trino"}, asking(&api.S3{VendsCredentials: true}))
+	require.Equal(t, []string{"clickhouse", "doris", "duckdb", "starrocks", "trino"}, asking(&api.S3{}))
 }
 
 func TestControlCharactersAreRefused(t *testing.T) {
 	for _, s := range []engines.Server{{URL: url, Token: "token\r"}, {URL: url, Storage: api.Storage{S3: &api.S3{Region: "a\nb=c"}}}} {
-		_, err := engines.Settings("spark", s)
+		_, err := engines.Settings("trino", s)
 		require.ErrorContains(t, err, "control character")
 	}
 }

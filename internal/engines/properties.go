@@ -41,3 +41,6 @@ func standardString(value string) string { return "'" + strings.ReplaceAll(value
 func escapedString(value string) string {
 	return "'" + strings.NewReplacer(`\`, `\\`, "'", `\'`).Replace(value) + "'"
 }
+
+// javaProperty quotes for a .properties file.
+func javaProperty(value string) string { return strings.ReplaceAll(value, `\`, `\\`) }
