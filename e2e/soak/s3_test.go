@@ -54,6 +54,10 @@ func measureOnS3(t *testing.T, proxy *s3test.Proxy, shape Shape) {
 		each += fmt.Sprintf(", %s %.1f", operation, float64(calls[operation])/float64(f.commits))
 	}
 	t.Logf("%d commits of ingest; requests for each, with upkeep and retries%s", f.commits, each)
+	description, err := table.Describe(t.Context())
+	require.NoError(t, err)
+	t.Logf("left to scan: %d data files, %d delete files", description.Statistics.DataFiles, description.Statistics.DeleteFiles)
+	proxy.Decide(nil) // the check reads every file
 	check, err := table.Check(t.Context())
 	require.NoError(t, err)
 	require.Empty(t, check.Problems)
