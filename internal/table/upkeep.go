@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/frazildb/frazil/catalog"
@@ -22,6 +23,8 @@ const (
 	restCommits = 8
 	// With a span of hurryFiles to merge there is no rest, and with one of behindFiles, writers are held back.
 	hurryFiles, behindFiles = 32, 256
+	// What a small rewrite holds besides its files: a batch of rows on each side, and their codecs.
+	rewriteOverhead = 4 << 20
 )
 
 // upkeepState is how a run's compaction stands. It is never changed.
@@ -82,11 +85,13 @@ func (r *run) compactSome(reserved map[string]bool) (took time.Duration, hurry b
 	}
 	before := r.upkeep.Load()
 	r.upkeep.Store(&upkeepState{behind: most >= behindFiles, err: before.err})
-	if _, took, err = r.rewriteBatch(r.ctx, rewrites); err != nil && before.err == nil && r.ctx.Err() == nil {
+	rewrites, took, err = r.rewriteBatch(r.ctx, rewrites)
+	if err != nil && before.err == nil && r.ctx.Err() == nil {
 		r.table.logger.Error("compaction failed, and will be tried again", "error", err)
 	}
 	r.upkeep.Store(&upkeepState{behind: most >= behindFiles, err: errCompaction(err)})
-	return took, most >= hurryFiles, err
+	// Rewrites that can run together mostly wait, so a rest before the next ones would spare the processor little.
+	return took, most >= hurryFiles || r.together(rewrites) > 1, err
 }
 
 func errCompaction(cause error) error {
@@ -112,12 +117,19 @@ func (r *run) rewriteBatch(ctx context.Context, rewrites []*lake.Rewrite) (rest 
 	var done []*lake.Rewrite
 	failed = r.table.registry.Rewriting.Do(ctx, func() (failed error) {
 		began := time.Now()
-		for rest = rewrites; len(rest) > 0 && took < batchTime; rest, took = rest[1:], max(time.Since(began), 1) {
-			if err := files.Rewrite(ctx, rest[0]); err != nil {
-				failed = cmp.Or(failed, err) // the warehouse has removed what it wrote
-			} else {
-				done = append(done, rest[0])
+		for rest = rewrites; len(rest) > 0 && took < batchTime; took = max(time.Since(began), 1) {
+			errs := make([]error, r.together(rest))
+			var group sync.WaitGroup
+			for i := range errs {
+				group.Go(func() { errs[i] = files.Rewrite(ctx, rest[i]) })
 			}
+			group.Wait()
+			for i, err := range errs {
+				if failed = cmp.Or(failed, err); err == nil { // else the warehouse has removed what it wrote
+					done = append(done, rest[i])
+				}
+			}
+			rest = rest[len(errs):]
 		}
 		return failed
 	})
@@ -129,6 +141,23 @@ func (r *run) rewriteBatch(ctx context.Context, rewrites []*lake.Rewrite) (rest 
 		files.Abandon(ctx)
 	}
 	return rest, took, cmp.Or(failed, err)
+}
+
+// together tells how many of the first rewrites to run at once. On a distant store, small ones mostly wait, so as many run
+// as fit in the memory of one, and leave connections for ingest. A sort may fill that memory by itself.
+func (r *run) together(rewrites []*lake.Rewrite) int {
+	memory, inputs := r.lake.RewriteMemory, 2*r.lake.Width()
+	for i, rewrite := range rewrites {
+		var bytes int64
+		for _, in := range rewrite.Inputs {
+			bytes += in.Size
+		}
+		memory, inputs = memory-rewriteOverhead-2*bytes, inputs-len(rewrite.Inputs)
+		if !r.lake.Distant() || !rewrite.Sort.IsUnsorted() || bytes >= compact.SortBytes || memory < 0 || inputs < 0 {
+			return max(1, i)
+		}
+	}
+	return len(rewrites)
 }
 
 // Compact flushes, and then rewrites the table into the fewest files, all sorted, and none with a deleted row.
