@@ -16,6 +16,6 @@ func clickhouse(s Server) string {
 		p.set("vended_credentials", "false")
 		p.set("storage_endpoint", s.S3.Endpoint)
 	}
-	return "-- A table is frazil.`namespace.table`.\n" + s.keysNote("--") + `SET allow_experimental_database_iceberg = 1;
+	return "-- A table is frazil.`namespace.table`.\n" + s.keysNote() + `SET allow_experimental_database_iceberg = 1;
 CREATE DATABASE frazil ENGINE = DataLakeCatalog(` + arguments + ") SETTINGS\n" + p.join("  %s = %s", escapedString, ",\n") + ";\n"
 }

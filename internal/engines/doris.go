@@ -28,5 +28,5 @@ func doris(s Server) string {
 	p.set("meta.cache.iceberg.table.ttl-second", "0")
 	return `-- Checked against Doris' source, not run.
 -- For Doris 4.1. In 4.0.3 and later 4.0, the last property is iceberg.table.meta.cache.ttl-second.
-` + s.folderNote("--") + s.keysNote("--") + "CREATE CATALOG frazil PROPERTIES (\n" + p.join("  '%s' = %s", escapedString, ",\n") + "\n);\n"
+` + s.folderNote("--") + s.keysNote() + "CREATE CATALOG frazil PROPERTIES (\n" + p.join("  '%s' = %s", escapedString, ",\n") + "\n);\n"
 }

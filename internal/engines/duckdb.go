@@ -18,7 +18,7 @@ func duckdb(s Server) string {
 	text := "INSTALL iceberg;\nLOAD iceberg;\n"
 	if s.S3 != nil && !s.S3.VendsCredentials {
 		p.set("ACCESS_DELEGATION_MODE", "none")
-		text += s.keysNote("--") + duckdbSecret(s)
+		text += s.keysNote() + duckdbSecret(s)
 	}
 	return text + "ATTACH '' AS frazil (TYPE iceberg, " + p.join("%s %s", standardString, ", ") + ");\n"
 }

@@ -80,10 +80,10 @@ func (s Server) folderNote(marker string) string {
 	return marker + " Every node needs the warehouse folder at the same path.\n"
 }
 
-// keysNote gives the comment that explains the placeholders, if an engine that cannot have requests signed needs them.
-func (s Server) keysNote(marker string) string {
+// keysNote gives the SQL comment that explains the placeholders, if an engine that cannot have requests signed needs them.
+func (s Server) keysNote() string {
 	if s.S3 == nil || s.S3.VendsCredentials {
 		return ""
 	}
-	return marker + " Fill in keys for the store, or start the server with --s3-role-arn so that it vends them.\n"
+	return "-- Fill in keys for the store, or start the server with --s3-role-arn so that it vends them.\n"
 }

@@ -27,6 +27,6 @@ func starrocks(s Server) string {
 		}
 	}
 	p.set("enable_iceberg_metadata_cache", "false")
-	return "-- Checked against StarRocks' source, not run. StarRocks reads format version 2 only.\n" + s.folderNote("--") + s.keysNote("--") +
+	return "-- Checked against StarRocks' source, not run. StarRocks reads format version 2 only.\n" + s.folderNote("--") + s.keysNote() +
 		"CREATE EXTERNAL CATALOG frazil PROPERTIES (\n" + p.join("  '%s' = %s", escapedString, ",\n") + "\n);\n"
 }
