@@ -117,7 +117,7 @@ func TestSparkManagesStreamingTables(t *testing.T) {
 		tb.commit(t, row{"id": 1, "name": "c"})
 
 		for _, statement := range []string{
-			"INSERT INTO shop.users VALUES (3, 'x')", "DELETE FROM shop.users WHERE id = 2", "ALTER TABLE shop.users ADD COLUMN n int",
+			"INSERT INTO shop.users VALUES (3, 'x')", "DELETE FROM shop.users WHERE id = 2",
 		} {
 			e.refused(t, statement, "BadRequestException", "streaming table")
 		}

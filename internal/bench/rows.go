@@ -108,9 +108,17 @@ func (b *Batch) Add(r Row) {
 // Full reports whether there is no room for another row.
 func (b *Batch) Full() bool { return b.rows == len(b.numbers[0]) }
 
-// Send writes the rows as Arrow, and empties the batch.
-func (b *Batch) Send(ctx context.Context, table *client.Table) error {
+// Send writes the rows as Arrow, and empties the batch. Given some columns by their places, it sends only those.
+func (b *Batch) Send(ctx context.Context, table *client.Table, only ...int) error {
 	rows := b.record()
+	if len(only) > 0 {
+		var fields []arrow.Field
+		var columns []arrow.Array
+		for _, i := range only {
+			fields, columns = append(fields, rows.Schema().Field(i)), append(columns, rows.Column(i))
+		}
+		rows = array.NewRecordBatch(arrow.NewSchema(fields, nil), columns, rows.NumRows())
+	}
 	b.rows = 0
 	b.body.Reset()
 	if err := row.WriteStream(&b.body, rows); err != nil {

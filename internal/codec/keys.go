@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/row"
@@ -55,12 +56,11 @@ func (f KeyForm) check(values row.Values) error {
 
 // DecodeRows visits the keys of a lookup that are sent as rows with the key's columns.
 func (f KeyForm) DecodeRows(r io.Reader, options Options, visit func(row.Values) error) error {
-	loose := row.Schema{Type: &row.Type{Kind: row.Struct}}
-	for _, field := range f.Schema.Fields {
-		field.Required = false
-		loose.Fields = append(loose.Fields, field)
+	loose := slices.Clone(f.Schema.Fields)
+	for i := range loose {
+		loose[i].Required = false
 	}
-	return Decode(r, &loose, options, func(w *row.Write) error {
+	return Decode(r, &row.Schema{Type: row.StructOf(loose)}, options, func(w *row.Write) error {
 		if err := f.check(w.Values); err != nil {
 			return &fault.Input{Cause: err}
 		}
