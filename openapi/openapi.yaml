@@ -118,6 +118,11 @@ paths:
         - {name: delimiter, in: query, description: Between CSV fields. One character or the word `tab`., schema: {type: string, default: ","}}
         - {name: timezone, in: query, description: The IANA zone of timestamptz values that have no offset., schema: {type: string}}
         - {name: charset, in: query, description: The encoding of text that has no byte-order mark., schema: {type: string, default: utf-8}}
+        - {name: format, in: query, description: The body holds Debezium's change events in JSON., schema: {type: string, enum: [debezium]}}
+        - {$ref: "#/components/parameters/DebeziumDecimals"}
+        - {$ref: "#/components/parameters/DebeziumBinary"}
+        - {$ref: "#/components/parameters/DebeziumTimeUnit"}
+        - {$ref: "#/components/parameters/DebeziumPlaceholder"}
       requestBody:
         required: true
         content:
@@ -143,6 +148,48 @@ paths:
         "415": {$ref: "#/components/responses/Error"}
         "422": {$ref: "#/components/responses/Error"}
         "429": {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/namespaces/{namespace}/debezium:
+    parameters:
+      - {name: namespace, in: path, required: true, description: Its levels joined by dots. A level that holds a dot is double-quoted., schema: {type: string}}
+    post:
+      operationId: writeDebezium
+      tags: [rows]
+      summary: Apply Debezium's change events to the tables that their sources name
+      description: |
+        Needs write on each table. Every event is decoded before any table is written. An `Idempotency-Key` applies to each
+        table by itself.
+      parameters:
+        - {name: Idempotency-Key, in: header, description: Makes a repeat of this request apply only the rest of it for at least an hour., schema: {type: string}}
+        - {name: Content-Encoding, in: header, schema: {type: string, enum: [identity, gzip, zstd]}}
+        - {name: table, in: query, description: "The name of an event's table, with `{db}`, `{schema}` and `{table}` for those of its source.", schema: {type: string}}
+        - {name: wait, in: query, description: Answer only once snapshots hold the rows., schema: {type: string, enum: [lake]}}
+        - {name: create, in: query, description: Create missing tables from the events' schemas. That needs write on the namespace., schema: {type: boolean}}
+        - {name: key, in: query, description: "The primary key of tables that are created, or as `lines:order,number` of one of them.", schema: {type: array, items: {type: string}}}
+        - {name: timezone, in: query, description: The IANA zone of timestamptz values that have no offset., schema: {type: string}}
+        - {name: charset, in: query, description: The encoding of text that has no byte-order mark., schema: {type: string, default: utf-8}}
+        - {$ref: "#/components/parameters/DebeziumDecimals"}
+        - {$ref: "#/components/parameters/DebeziumBinary"}
+        - {$ref: "#/components/parameters/DebeziumTimeUnit"}
+        - {$ref: "#/components/parameters/DebeziumPlaceholder"}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {description: An event or an array of them.}
+          application/x-ndjson:
+            schema: {type: string}
+      responses:
+        "200":
+          description: The rows are durable.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [rows, tables]
+                properties:
+                  rows: {type: integer}
+                  tables: {type: object, description: By full name., additionalProperties: {$ref: "#/components/schemas/WriteResult"}}
         default: {$ref: "#/components/responses/Error"}
   /api/v1/tables/{table}/row:
     parameters: [{$ref: "#/components/parameters/Table"}]
@@ -687,6 +734,27 @@ components:
       in: header
       description: For 30 minutes, the same request under the same key changes nothing more, and gets the same answer.
       schema: {type: string, format: uuid}
+    DebeziumDecimals:
+      name: decimals
+      in: query
+      description: How events without schemas write decimals. With `precise`, each column must have its source's scale.
+      schema: {type: string, enum: [precise, string]}
+    DebeziumBinary:
+      name: binary
+      in: query
+      description: How events write bytes, unless their schemas call them bytes.
+      schema: {type: string, enum: [base64, hex]}
+    DebeziumTimeUnit:
+      name: time_unit
+      in: query
+      description: The unit of times and timestamps in events without schemas (`ms`, `us` or `ns`), for all columns or for some.
+      example: us,created:ms
+      schema: {type: string}
+    DebeziumPlaceholder:
+      name: placeholder
+      in: query
+      description: The connector's `unavailable.value.placeholder`.
+      schema: {type: string, default: __debezium_unavailable_value}
     PageToken:
       name: pageToken
       in: query

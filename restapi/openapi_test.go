@@ -39,7 +39,7 @@ func TestDocumentHasExactlyTheRoutes(t *testing.T) {
 
 func TestDocumentHasExactlyTheParameters(t *testing.T) {
 	document := loadDocument(t)
-	for _, route := range slices.Concat((&service{}).tableRoutes(), (&service{}).principalRoutes()) {
+	for _, route := range slices.Concat((&service{}).tableRoutes(), (&service{}).debeziumRoutes(), (&service{}).principalRoutes()) {
 		var documented []string
 		for _, p := range document.Paths.Value(route.pattern).GetOperation(route.method).Parameters {
 			if p.Value.In == openapi3.ParameterInQuery {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/frazildb/frazil/internal/auth"
+	"github.com/frazildb/frazil/internal/debezium"
 	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/ident"
 	"github.com/frazildb/frazil/internal/intake"
@@ -16,6 +17,7 @@ func (s *service) writeRoutes() []route {
 		"wait", "create", "key",
 		"null", "delimiter", "timezone", "charset",
 	}
+	parameters = append(append(parameters, "format"), debezium.Parameters()...)
 	return []route{
 		{http.MethodPost, "/api/v1/tables/{table}/rows", s.writeRows, parameters, onPath(auth.Write, auth.Table, tableIn), false},
 	}
@@ -28,6 +30,9 @@ func (s *service) writeRows(w http.ResponseWriter, r *http.Request) error {
 	}
 	request, err := s.writeRequest(r, name)
 	if err != nil {
+		return err
+	}
+	if request.Dialect, err = dialectOf(r.URL.Query()); err != nil {
 		return err
 	}
 	body, err := openBody(w, r, s.tables.Limits.RequestBytes)
@@ -43,10 +48,10 @@ func (s *service) writeRows(w http.ResponseWriter, r *http.Request) error {
 	return reply(w, http.StatusOK, result)
 }
 
-// writeRequest reads what a request asks of a table, but for its body.
+// writeRequest reads what a request asks of a table, but for its body and its dialect.
 func (s *service) writeRequest(r *http.Request, name ident.Name) (request intake.Request, err error) {
 	query := r.URL.Query()
-	request.Table, request.Dialect, request.IdempotencyKey = name, intake.Plain(), r.Header.Get("Idempotency-Key")
+	request.Table, request.IdempotencyKey = name, r.Header.Get("Idempotency-Key")
 	wait := query.Get("wait")
 	if request.WaitForLake = wait != ""; request.WaitForLake && wait != "lake" {
 		return request, fault.Invalid.New("wait must be lake, not %q", wait)

@@ -170,7 +170,7 @@ func FuzzDecode(f *testing.F) {
 		if _, err := dialect(t, nil).Survey(strings.NewReader(input), nil, options); err != nil {
 			require.ErrorIs(t, err, fault.Invalid)
 		}
-		if _, err := debezium.Route(strings.NewReader(input), "", options); err != nil {
+		if _, err := debezium.Route(strings.NewReader(input), "", options, func(string) error { return nil }); err != nil {
 			require.ErrorIs(t, err, fault.Invalid)
 		}
 	})

@@ -40,8 +40,8 @@ func (s *Stream) Dialect(settings *Settings, keyNamed bool) intake.Dialect {
 
 // Route sorts events by their source tables, and asks options.Reserve for the memory that they take.
 // A table is named by a pattern with {db}, {schema} and {table}. Without one it has its source's name, which must be
-// that of only one source.
-func Route(r io.Reader, pattern string, options codec.Options) (streams []*Stream, _ error) {
+// that of only one source. admit may refuse a table when its first event is read.
+func Route(r io.Reader, pattern string, options codec.Options, admit func(table string) error) (streams []*Stream, _ error) {
 	byName := make(map[string]*Stream)
 	bySource := make(map[origin]*Stream)
 	find := func(source origin) (*Stream, error) {
@@ -50,6 +50,9 @@ func Route(r io.Reader, pattern string, options codec.Options) (streams []*Strea
 		case len(bySource) == mostTables:
 			return nil, fault.TooLarge.New("a request may have events of at most %d tables: send it in parts", mostTables)
 		case s == nil:
+			if err := admit(name); err != nil {
+				return nil, err
+			}
 			byName[name] = &Stream{Table: name, source: source}
 			streams = append(streams, byName[name])
 		case pattern == "":

@@ -38,6 +38,7 @@ func demands() map[string]demand {
 		"POST /v1/views/rename":        {"admin", onA, renameBody},
 		"POST /v1/transactions/commit": {"write", onAT, `{"table-changes": [{"identifier": {"namespace": ["a"], "name": "t"}}]}`},
 	}
+	all["POST /api/v1/namespaces/{namespace}/debezium"] = demand{"write", onAT, `{"op": "c", "after": {"id": 1}, "source": {"table": "t"}}`}
 	for d, routes := range map[demand][]string{
 		{open, "", ""}:     {"GET /healthz", "GET /readyz", "GET /openapi.yaml", "POST /v1/oauth/tokens"},
 		{anyGrant, "", ""}: {"GET /v1/config", "GET /v1/namespaces", "GET /api/v1/tables", "GET /api/v1/storage"},
