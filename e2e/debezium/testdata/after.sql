@@ -19,7 +19,7 @@ UPDATE moved SET id = 2;
 UPDATE whole SET region = 'south';
 UPDATE whole SET v = 1;
 ALTER TABLE whole ADD COLUMN added numeric(5, 2), ALTER COLUMN v TYPE bigint;
-INSERT INTO whole VALUES ('west', 2, 5000000000, 'short', 1.25);
+INSERT INTO whole VALUES ('west', 2, 5000000000, 'short', '{0.5}', 1.25);
 
 INSERT INTO emptied VALUES (2);
 TRUNCATE emptied;

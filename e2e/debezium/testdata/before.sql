@@ -45,9 +45,10 @@ CREATE VIEW noise AS SELECT
 FROM (SELECT md5(n::text) AS h FROM generate_series(1, 640) n) hashes;
 INSERT INTO large SELECT 1, 0, * FROM noise;
 
-CREATE TABLE whole (region text, id integer, v integer, words text, PRIMARY KEY (region, id));
+-- Debezium has no placeholder for an array of doubles, so only a table that logs whole rows keeps a large one.
+CREATE TABLE whole (region text, id integer, v integer, words text, reals double precision[], PRIMARY KEY (region, id));
 ALTER TABLE whole REPLICA IDENTITY FULL;
-INSERT INTO whole SELECT 'north', 1, 0, words FROM noise;
+INSERT INTO whole SELECT 'north', 1, 0, words, ints FROM noise;
 
 CREATE TABLE moved (id integer PRIMARY KEY, words text);
 INSERT INTO moved SELECT 1, words FROM noise;
