@@ -15,7 +15,7 @@ import (
 func (s *service) writeRoutes() []route {
 	parameters := []string{
 		"wait", "create", "key",
-		"null", "delimiter", "timezone", "charset",
+		"null", "delimiter", "decimal", "date_format", "timezone", "charset",
 	}
 	parameters = append(append(parameters, "format"), debezium.Parameters()...)
 	return []route{
