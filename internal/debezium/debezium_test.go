@@ -143,6 +143,11 @@ func TestNewColumns(t *testing.T) {
 	}
 }
 
+func TestALongSchemaDoesNotHideARejectedRow(t *testing.T) {
+	input := withSchema(`{"type": "string", "doc": "`+strings.Repeat("x", 20_000)+`"}`, "5")
+	require.Equal(t, []string{`skipped line 1: {"op": "u", "after": {"id": 1, "v": 5}}`}, decode(t, schemaOf(t, "string", "id"), "skip", input))
+}
+
 func TestBadSettings(t *testing.T) {
 	for name, value := range map[string]string{"decimals": "double", "binary": "bytes", "time_unit": "us,at:s"} {
 		_, err := debezium.ParseSettings(url.Values{name: {value}})

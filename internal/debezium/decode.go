@@ -67,11 +67,19 @@ func at(line int, err error) *fault.Input {
 	return bad
 }
 
+// keptText is as much as is kept of a rejected row. A wide table's schema would leave no room in it for the row.
+const keptText = 16 << 10
+
 func skip(options codec.Options, bad *fault.Input, text []byte) error {
 	if options.Skip == nil {
 		return bad
 	}
-	return options.Skip(bad, text)
+	if len(text) > keptText {
+		if e, _ := parseEvent(text); e.text != nil {
+			text = e.text
+		}
+	}
+	return options.Skip(bad, text[:min(len(text), keptText)])
 }
 
 // writes gives what an event asks for, in order.

@@ -19,6 +19,7 @@ const (
 // An event is Debezium's envelope, with what came around it.
 type event struct {
 	op                    byte // 0 for a record that changes no table
+	text                  value // of the envelope alone
 	before, after, source value
 	schema                value // of the envelope
 	key                   value // of the Kafka record
@@ -75,7 +76,7 @@ func parseEvent(text value) (event, error) {
 		r := readRecord(text)
 		switch {
 		case r.op != nil:
-			r.key, r.schema = key, schema
+			r.text, r.key, r.schema = text, key, schema
 			return r.envelope()
 		case r.key != nil && r.value != nil:
 			key, text = r.key, r.value

@@ -1,6 +1,7 @@
 package intake
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/frazildb/frazil/api"
+	"github.com/frazildb/frazil/internal/codec"
 	"github.com/frazildb/frazil/internal/definition"
 	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/row"
@@ -50,7 +52,7 @@ func WriteAll(ctx context.Context, tables *table.Registry, parts []Part) ([]api.
 		return results, nil
 	case len(parts) == 1:
 		return nil, err
-	case slices.ContainsFunc(failures, func(err error) bool { return errors.Is(err, fault.Busy) }):
+	case slices.ContainsFunc(failures, mayPass):
 		return nil, fault.Unavailable.New("part of the request may have been applied; send it again with the same Idempotency-Key: %w", errors.Join(failures...))
 	}
 	return nil, fmt.Errorf("%w; the tables that are not named here were written", errors.Join(failures...))
@@ -69,9 +71,23 @@ func (p Part) check(ctx context.Context, tables *table.Registry) error {
 	} else if err != nil {
 		return err
 	}
-	schema, err := t.Schema(ctx)
-	if err != nil {
+	return p.rehearse(ctx, t)
+}
+
+// rehearse has the table check the part as it checks any write, and then withdraws it.
+func (p Part) rehearse(ctx context.Context, t *table.Table) error {
+	withdrawn := errors.New("withdrawn")
+	p.Body, p.Decode = p.Open(), func(r io.Reader, schema *row.Schema, options codec.Options, sink codec.Sink) error {
+		return cmp.Or(p.Dialect.Decode(r, schema, options, sink), withdrawn)
+	}
+	if _, err := t.Write(ctx, p.Write); !errors.Is(err, withdrawn) {
 		return err
 	}
-	return in.Decode(in.Open(), schema, in.Options, func(*row.Write) error { return nil })
+	return nil
+}
+
+// mayPass reports whether a write failed in a way that sending it again can mend.
+func mayPass(err error) bool {
+	lasting := []error{fault.Invalid, fault.Unprocessable, fault.TooLarge, fault.Forbidden, fault.NoTable}
+	return errors.Is(err, fault.Busy) || (err != nil && !slices.ContainsFunc(lasting, func(kind error) bool { return errors.Is(err, kind) }))
 }
