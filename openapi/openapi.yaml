@@ -172,6 +172,8 @@ paths:
         - {name: table, in: query, description: "The name of an event's table, with `{db}`, `{schema}` and `{table}` for those of its source.", schema: {type: string}}
         - {name: wait, in: query, description: Answer only once snapshots hold the rows., schema: {type: string, enum: [lake]}}
         - {name: create, in: query, description: Create missing tables from the events' schemas. That needs write on the namespace., schema: {type: boolean}}
+        - {name: evolve, in: query, description: Add the columns and widen the types that the events need. A change needs admin on the table., schema: {type: boolean}}
+        - {name: on_error, in: query, description: With `skip` the events at fault are set aside in their tables., schema: {type: string, enum: [fail, skip]}}
         - {name: key, in: query, description: "The primary key of tables that are created, or as `lines:order,number` of one of them.", schema: {type: array, items: {type: string}}}
         - {name: timezone, in: query, description: The IANA zone of timestamptz values that have no offset., schema: {type: string}}
         - {name: charset, in: query, description: The encoding of text that has no byte-order mark., schema: {type: string, default: utf-8}}

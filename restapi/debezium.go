@@ -18,7 +18,7 @@ import (
 )
 
 func (s *service) debeziumRoutes() []route {
-	parameters := append(debezium.Parameters(), "table", "wait", "create", "key", "timezone", "charset")
+	parameters := append(debezium.Parameters(), "table", "wait", "on_error", "create", "key", "evolve", "timezone", "charset")
 	return []route{{http.MethodPost, "/api/v1/namespaces/{namespace}/debezium", s.writeEvents, parameters, signedIn, false}}
 }
 
@@ -101,13 +101,13 @@ func (s *service) partOf(r *http.Request, name ident.Name, stream *debezium.Stre
 	}
 	request.Key, request.Options.Charset = nil, ""
 	if _, err := s.tables.Table(name); errors.Is(err, fault.NoTable) && request.Create != nil {
-		if err := need(r, auth.Write, auth.Namespace(name.Parent())); err != nil {
-			return intake.Part{}, err
-		}
 		request.Key = keyOf(name.Last(), r.URL.Query()["key"])
 	}
 	request.Dialect = stream.Dialect(settings, request.Key != nil)
-	return intake.Part{Request: request, Open: stream.Open}, nil
+	return intake.Part{
+		Request: request, Open: stream.Open,
+		CreateRefused: need(r, auth.Write, auth.Namespace(name.Parent())), EvolveRefused: need(r, auth.Admin, auth.Table(name)),
+	}, nil
 }
 
 // keyOf picks a table's key from entries such as "lines:order,number". One without a table is for all the others.

@@ -22,6 +22,8 @@ import (
 type Part struct {
 	Request
 	Open func() io.Reader
+	// What its guards would answer, were they asked.
+	CreateRefused, EvolveRefused error
 }
 
 // WriteAll checks every part before it creates, changes or writes to any table. After that, one that fails stops no other.
@@ -58,32 +60,66 @@ func WriteAll(ctx context.Context, tables *table.Registry, parts []Part) ([]api.
 	return nil, fmt.Errorf("%w; the tables that are not named here were written", errors.Join(failures...))
 }
 
+// check does all that Write would, short of changing anything.
 func (p Part) check(ctx context.Context, tables *table.Registry) error {
-	in := (&arrival{Request: p.Request, tables: tables}).input(ctx, p.Options).unheard()
-	in.Open = p.Open
 	t, err := tables.Table(p.Table)
 	if errors.Is(err, fault.NoTable) && p.Create != nil {
-		d, err := in.Define(api.TableDefinition{Name: p.Table.String(), PrimaryKey: p.Key})
-		if err == nil {
-			_, err = definition.Propose(d, tables.Limits.Limits)
-		}
-		return err
+		return cmp.Or(p.CreateRefused, p.checkCreated(ctx, tables))
 	} else if err != nil {
 		return err
 	}
-	return p.rehearse(ctx, t)
-}
-
-// rehearse has the table check the part as it checks any write, and then withdraws it.
-func (p Part) rehearse(ctx context.Context, t *table.Table) error {
-	withdrawn := errors.New("withdrawn")
-	p.Body, p.Decode = p.Open(), func(r io.Reader, schema *row.Schema, options codec.Options, sink codec.Sink) error {
-		return cmp.Or(p.Dialect.Decode(r, schema, options, sink), withdrawn)
+	var schema *row.Schema
+	var options codec.Options
+	w, withdrawn := p.again(), errors.New("withdrawn")
+	w.Decode = func(r io.Reader, s *row.Schema, o codec.Options, sink codec.Sink) error {
+		decode := p.Dialect.Decode
+		if schema, options = s, o; p.Evolve != nil {
+			decode, o.Skip = exactly(decode), nil
+		}
+		return cmp.Or(decode(r, s, o, sink), withdrawn)
 	}
-	if _, err := t.Write(ctx, p.Write); !errors.Is(err, withdrawn) {
+	if _, err = t.Write(ctx, w); errors.Is(err, withdrawn) {
+		return nil
+	} else if _, misfit := errors.AsType[*fault.Input](err); !misfit || p.Evolve == nil {
 		return err
 	}
-	return nil
+	change, planErr := p.input(ctx, tables, options).Plan(schema)
+	switch {
+	case planErr != nil, change == nil && p.SkipErrors:
+		return planErr
+	case change == nil:
+		return err
+	case p.EvolveRefused != nil:
+		return p.EvolveRefused
+	}
+	return t.RehearseAltered(ctx, *change, p.again())
+}
+
+func (p Part) checkCreated(ctx context.Context, tables *table.Registry) error {
+	options := p.Options
+	if p.SkipErrors {
+		options.Skip = codec.Discard
+	}
+	d, err := p.input(ctx, tables, options).Define(api.TableDefinition{Name: p.Table.String(), PrimaryKey: p.Key})
+	if err != nil {
+		return err
+	}
+	proposal, err := definition.Propose(d, tables.Limits.Limits)
+	if err != nil {
+		return err
+	}
+	return tables.RehearseCreated(ctx, p.Table, proposal, p.again())
+}
+
+func (p Part) again() table.Write {
+	p.Body, p.Decode = p.Open(), p.Dialect.Decode
+	return p.Write
+}
+
+func (p Part) input(ctx context.Context, tables *table.Registry, options codec.Options) Input {
+	in := (&arrival{Request: p.Request, tables: tables}).input(ctx, options)
+	in.Open = p.Open
+	return in
 }
 
 // mayPass reports whether a write failed in a way that sending it again can mend.

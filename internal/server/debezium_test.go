@@ -149,6 +149,29 @@ func TestDebeziumCreatesTables(t *testing.T) {
 	requireMirrored(t, s.Table("shop.b"), `{"id":1,"day":"1970-01-02"}`)
 }
 
+func TestDebeziumEvolvesTablesOrNone(t *testing.T) {
+	s := testkit.Start(t)
+	a, b := pairs(s, "shop.a"), pairs(s, "shop.b")
+	wider := described(captured("a", "c", `{"id": 1, "w": 1}`), `{"field": "w", "type": "int32", "name": "io.debezium.time.Date"}`)
+	bare := captured("b", "c", `{"id": 1, "w": 1}`)
+	s.Do("POST", toShop+"?evolve=true", wider+bare).Refused(t, 400, "schemas.enable")
+	require.Len(t, a.Info().Columns, 2)
+
+	var result api.RoutedResult
+	s.Do("POST", toShop+"?evolve=true&on_error=skip", wider+bare+captured("b", "c", `{"id": 2}`)).Want(t, 200).Decode(t, &result)
+	requireMirrored(t, a, `{"id":1,"v":null,"w":"1970-01-02"}`)
+	requireMirrored(t, b, `{"id":2,"v":null}`)
+	require.Len(t, result.Tables["shop.b"].Rejected, 1)
+	require.Equal(t, 2, result.Tables["shop.b"].Rejected[0].Line)
+}
+
+func TestDebeziumDeletesCarryNoVersion(t *testing.T) {
+	table := pairs(testkit.Start(t), "shop.t", `"version_column": "v"`)
+	table.Post(asDebezium, captured("t", "c", `{"id": 1, "v": 5}`)+captured("t", "d", `{"id": 1, "v": 0}`)).Want(t, 200)
+	require.Len(t, table.Events("earliest"), 2)
+	requireMirrored(t, table)
+}
+
 func TestDebeziumNeedsGrantsOnEveryTable(t *testing.T) {
 	g := guard(t)
 	a := pairs(g.Server, "shop.a")
@@ -157,6 +180,9 @@ func TestDebeziumNeedsGrantsOnEveryTable(t *testing.T) {
 	allowed := captured("a", "c", `{"id": 1}`)
 	g.as(ann, "POST", toShop, allowed+captured("b", "t", "null")).Refused(t, 403, "write on the table shop.b")
 	g.as(ann, "POST", toShop+"?create=true&key=id", allowed+described(captured("new", "c", `{"id": 1}`))).Refused(t, 403, "write on the namespace shop")
+	pairs(g.Server, "shop.new")
+	wider := described(captured("new", "c", `{"id": 1, "w": 1}`), `{"field": "w", "type": "int32"}`)
+	g.as(ann, "POST", toShop+"?evolve=true", allowed+wider).Refused(t, 403, "admin on the table shop.new")
 	require.Empty(t, a.Events("earliest"))
 	g.as(ann, "POST", toShop+"?create=true&key=id", allowed).Want(t, 200)
 }
