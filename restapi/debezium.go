@@ -22,21 +22,24 @@ func (s *service) debeziumRoutes() []route {
 	return []route{{http.MethodPost, "/api/v1/namespaces/{namespace}/debezium", s.writeEvents, parameters, signedIn, false}}
 }
 
-// dialectOf reads the parameter format, and those that go with it.
-func dialectOf(query url.Values) (intake.Dialect, error) {
+// chooseDialect reads the parameter format, and those that go with it.
+func chooseDialect(query url.Values, request *intake.Request) error {
 	switch format := query.Get("format"); format {
 	case "debezium":
 		settings, err := debezium.ParseSettings(query)
-		return debezium.Dialect(settings, query.Has("key")), err
+		if err == nil {
+			request.Dialect, request.Options.Dialect = debezium.Dialect(settings, request.Key != nil), settings.Meaning()
+		}
+		return err
 	case "":
 		for _, name := range debezium.Parameters() {
 			if query.Has(name) {
-				return intake.Dialect{}, fault.Invalid.New("%s is about Debezium's events, so it needs format=debezium", name)
+				return fault.Invalid.New("%s is about Debezium's events, so it needs format=debezium", name)
 			}
 		}
-		return intake.Plain(), nil
+		return nil
 	default:
-		return intake.Dialect{}, fault.Invalid.New("format must be debezium, not %q: Content-Type tells the other formats", format)
+		return fault.Invalid.New("format must be debezium, not %q: Content-Type tells the other formats", format)
 	}
 }
 
@@ -103,7 +106,7 @@ func (s *service) partOf(r *http.Request, name ident.Name, stream *debezium.Stre
 	if _, err := s.tables.Table(name); errors.Is(err, fault.NoTable) && request.Create != nil {
 		request.Key = keyOf(name.Last(), r.URL.Query()["key"])
 	}
-	request.Dialect = stream.Dialect(settings, request.Key != nil)
+	request.Dialect, request.Options.Dialect = stream.Dialect(settings, request.Key != nil), settings.Meaning()
 	return intake.Part{
 		Request: request, Open: stream.Open,
 		CreateRefused: need(r, auth.Write, auth.Namespace(name.Parent())), EvolveRefused: need(r, auth.Admin, auth.Table(name)),

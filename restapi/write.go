@@ -14,7 +14,7 @@ import (
 // writeRoutes are those that take rows.
 func (s *service) writeRoutes() []route {
 	parameters := []string{
-		"wait", "create", "key",
+		"wait", "merge", "on_error", "create", "key",
 		"evolve", "null", "delimiter", "decimal", "date_format", "timezone", "charset",
 	}
 	parameters = append(append(parameters, "format"), debezium.Parameters()...)
@@ -32,7 +32,7 @@ func (s *service) writeRows(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if request.Dialect, err = dialectOf(r.URL.Query()); err != nil {
+	if err := chooseDialect(r.URL.Query(), &request); err != nil {
 		return err
 	}
 	body, err := openBody(w, r, s.tables.Limits.RequestBytes)
@@ -48,13 +48,20 @@ func (s *service) writeRows(w http.ResponseWriter, r *http.Request) error {
 	return reply(w, http.StatusOK, result)
 }
 
-// writeRequest reads what a request asks of a table, but for its body and its dialect.
+// writeRequest reads what a request asks of a table, but for its body.
 func (s *service) writeRequest(r *http.Request, name ident.Name) (request intake.Request, err error) {
 	query := r.URL.Query()
-	request.Table, request.IdempotencyKey = name, r.Header.Get("Idempotency-Key")
-	wait := query.Get("wait")
-	if request.WaitForLake = wait != ""; request.WaitForLake && wait != "lake" {
-		return request, fault.Invalid.New("wait must be lake, not %q", wait)
+	request.Table, request.Dialect, request.IdempotencyKey = name, intake.Plain(), r.Header.Get("Idempotency-Key")
+	for _, choice := range []struct {
+		name, usual, other string
+		chosen             *bool
+	}{
+		{"wait", "", "lake", &request.WaitForLake}, {"merge", "", "partial", &request.Partial}, {"on_error", "fail", "skip", &request.SkipErrors},
+	} {
+		value := query.Get(choice.name)
+		if *choice.chosen = value == choice.other; !*choice.chosen && value != "" && value != choice.usual {
+			return request, fault.Invalid.New("%s must be %s, not %q", choice.name, choice.other, value)
+		}
 	}
 	if request.Create, err = s.guard(r, "create", name, auth.Write, auth.Namespace(name.Parent())); err != nil {
 		return request, err

@@ -47,7 +47,7 @@ func connectors() []connector {
 		{name: "bare", settings: bare + unmoved, bare: "decimals=precise&time_unit=us,clock_ms:ms,at_ms:ms", unlike: []string{"moved"}},
 		{
 			name: "text", settings: bare + unmoved + " time.precision.mode=isostring decimal.handling.mode=string binary.handling.mode=hex",
-			bare: "decimals=string", unlike: []string{"moved", "large.days", "large.raws"},
+			bare: "decimals=string&binary=hex", unlike: []string{"moved", "large.days", "large.raws"},
 		},
 		{name: "structured", settings: unmoved + " time.precision.mode=structured", unlike: []string{"moved", "large.days", "kinds.span"}},
 		{name: "reselecting", settings: ` time.precision.mode=nanoseconds post.processors=reselect
@@ -123,6 +123,11 @@ func rowsOf(t *testing.T, url string) (rows []map[string]any) {
 	for line := range strings.Lines(testkit.Do(t, http.MethodGet, url+"/changes?from=snapshot", "").Want(t, http.StatusOK).Body) {
 		var event struct{ After map[string]any }
 		decodeExactly(t, []byte(line), &event)
+		if text, ok := event.After["pairs"].(string); ok { // an hstore, whose keys have no order
+			var pairs map[string]any
+			decodeExactly(t, []byte(text), &pairs)
+			event.After["pairs"] = pairs
+		}
 		rows = append(rows, event.After)
 	}
 	var check api.Check

@@ -38,6 +38,7 @@ type Options struct {
 	Delimiter  string // between CSV fields; empty to go by the header
 	Decimal    string // the decimal mark, "point" or "comma"; empty to refuse what is ambiguous
 	DateFormat string // such as DD/MM/YYYY; empty to refuse what is ambiguous
+	Dialect    string // whatever else decides the rows, for a decoder of another package
 	MaxPiece   int64  // the most bytes of one record or batch; 0 for 1 GiB
 	Scratch    string // a folder for an input that must be held whole; empty for the system's
 	Partial    bool   // a row may leave required columns out
@@ -50,7 +51,7 @@ type Options struct {
 
 // Meaning spells out the options under which one input gives different rows.
 func (o Options) Meaning() string {
-	return fmt.Sprintf("%q", []string{string(o.Format), o.Charset, o.Timezone, o.Null, o.Delimiter, o.Decimal, o.DateFormat})
+	return fmt.Sprintf("%q", []string{string(o.Format), o.Charset, o.Timezone, o.Null, o.Delimiter, o.Decimal, o.DateFormat}) + o.Dialect
 }
 
 func (o Options) piece() int64 {

@@ -89,7 +89,8 @@ func (d *decoder) writes(text value) ([]*row.Write, error) {
 		return nil, err
 	}
 	if e.op == opTruncate {
-		return []*row.Write{{Action: row.Truncate, Line: d.new.Line}}, nil
+		_, err = d.read(&d.old, row.Truncate, nil, nil)
+		return []*row.Write{&d.old}, err
 	}
 	rows, err := d.schemas.ofRows(&e)
 	switch {

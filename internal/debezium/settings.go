@@ -2,6 +2,7 @@ package debezium
 
 import (
 	"cmp"
+	"fmt"
 	"net/url"
 	"strings"
 	"time"
@@ -19,6 +20,11 @@ type Settings struct {
 
 // Parameters are the query parameters that ParseSettings reads.
 func Parameters() []string { return []string{"decimals", "binary", "time_unit", "placeholder"} }
+
+// Meaning spells the settings out, for codec.Options.
+func (s *Settings) Meaning() string {
+	return fmt.Sprintf("debezium %q %q %v %q", s.decimals, s.binary, s.units, s.placeholder.text)
+}
 
 // ParseSettings reads a request's parameters.
 func ParseSettings(query url.Values) (*Settings, error) {

@@ -64,7 +64,7 @@ func WriteAll(ctx context.Context, tables *table.Registry, parts []Part) ([]api.
 func (p Part) check(ctx context.Context, tables *table.Registry) error {
 	t, err := tables.Table(p.Table)
 	if errors.Is(err, fault.NoTable) && p.Create != nil {
-		return cmp.Or(p.CreateRefused, p.checkCreated(ctx, tables))
+		return p.checkCreated(ctx, tables)
 	} else if err != nil {
 		return err
 	}
@@ -96,6 +96,9 @@ func (p Part) check(ctx context.Context, tables *table.Registry) error {
 }
 
 func (p Part) checkCreated(ctx context.Context, tables *table.Registry) error {
+	if p.CreateRefused != nil {
+		return p.CreateRefused
+	}
 	options := p.Options
 	if p.SkipErrors {
 		options.Skip = codec.Discard

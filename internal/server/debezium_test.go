@@ -92,6 +92,7 @@ func TestDebeziumTruncate(t *testing.T) {
 	table.Post(asDebezium, events, "Idempotency-Key", "k").Want(t, 200)
 	requireMirrored(t, table, `{"id":3,"v":null}`)
 	table.Put(`{"id": 4}`)
+	table.Post(asDebezium+"&time_unit=ms", events, "Idempotency-Key", "k").Refused(t, 422, "other parameters")
 	table.Post(asDebezium, events, "Idempotency-Key", "k").Want(t, 200)
 	requireMirrored(t, table, `{"id":3,"v":null}`, `{"id":4,"v":null}`)
 }
@@ -142,7 +143,7 @@ func TestDebeziumCreatesTables(t *testing.T) {
 
 	s.Do("POST", toShop+"?create=true", keyed).Want(t, 200)
 	s.Do("POST", toShop+"?create=true&key=b:day,id&key=id", event("a")+event("b")+keyed).Want(t, 200)
-	s.Table("shop.c").Post(asDebezium+"&create=true&key=id", event("any")).Want(t, 200)
+	s.Table("shop.c").Post(asDebezium+"&create=true&key=id", described(captured("any", "t", "null"))+event("any")).Want(t, 200)
 	for name, key := range map[string]string{"keyed": "day", "keyless": "", "a": "id", "b": "day,id", "c": "id"} {
 		require.Equal(t, key, strings.Join(s.Table("shop."+name).Info().PrimaryKey, ","), name)
 	}
