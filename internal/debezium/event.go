@@ -18,7 +18,7 @@ const (
 
 // An event is Debezium's envelope, with what came around it.
 type event struct {
-	op                    byte // 0 for a record that changes no table
+	op                    byte  // 0 for a record that changes no table
 	text                  value // of the envelope alone
 	before, after, source value
 	schema                value // of the envelope
