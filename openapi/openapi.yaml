@@ -825,8 +825,9 @@ components:
     DebeziumBinary:
       name: binary
       in: query
-      description: How events write bytes, unless their schemas call them bytes.
-      schema: {type: string, enum: [base64, hex]}
+      description: How events write bytes, unless their schemas call them bytes (`base64` or `hex`), for all columns or for some.
+      example: hex,flags:base64
+      schema: {type: string}
     DebeziumTimeUnit:
       name: time_unit
       in: query

@@ -47,7 +47,7 @@ func connectors() []connector {
 		{name: "bare", settings: bare + unmoved, bare: "decimals=precise&time_unit=us,clock_ms:ms,at_ms:ms", unlike: []string{"moved"}},
 		{
 			name: "text", settings: bare + unmoved + " time.precision.mode=isostring decimal.handling.mode=string binary.handling.mode=hex",
-			bare: "decimals=string&binary=hex", unlike: []string{"moved", "large.days", "large.raws"},
+			bare: "decimals=string&binary=hex,bits:base64", unlike: []string{"moved", "large.days", "large.raws"},
 		},
 		{name: "structured", settings: unmoved + " time.precision.mode=structured", unlike: []string{"moved", "large.days", "kinds.span"}},
 		{name: "reselecting", settings: ` time.precision.mode=nanoseconds post.processors=reselect

@@ -74,7 +74,7 @@ func (c *converter) primitive(dst []byte, v value, f *field, t *row.Type) (_ []b
 
 // bytes reads each of the connector's binary.handling.modes, and takes a geometry's WKB.
 func (c *converter) bytes(dst []byte, v value, f *field, t *row.Type) ([]byte, error) {
-	mode := c.binary
+	mode := c.binary.of(c.column)
 	if wkb := v.member("wkb"); wkb != nil {
 		v, mode = wkb, "base64"
 	} else if f != nil && f.Type == "bytes" {
@@ -98,8 +98,10 @@ func (c *converter) bytes(dst []byte, v value, f *field, t *row.Type) ([]byte, e
 	}
 	grown, err := decode(dst, text)
 	switch {
+	case err != nil && mode == "hex":
+		return nil, fmt.Errorf("not hex: bit strings are base64 in every mode, so if this is one, pass binary=hex,%s:base64", c.column)
 	case err != nil:
-		return nil, fmt.Errorf("not bytes as Debezium writes them: %w", err)
+		return nil, errors.New("not base64, which Debezium writes bytes in")
 	case t.Kind == row.Fixed && len(grown)-len(dst) != t.Width:
 		return nil, fmt.Errorf("not a %s: it has %d bytes", t, len(grown)-len(dst))
 	}

@@ -48,10 +48,10 @@ func (s *Settings) numberText(v value, f *field, t *row.Type) ([]byte, error) {
 	switch {
 	case f != nil, s.decimals == "string", s.decimals == "" && notBase64 != nil, len(text) == 0:
 		return text, nil
-	case s.decimals == "precise" && t.Kind != row.Float && t.Kind != row.Double:
+	case s.decimals == "precise" && t.Kind == row.Decimal:
 		return decimalText(text, t.Scale)
 	case s.decimals == "precise":
-		return nil, fmt.Errorf("a %s column does not tell the scale of a decimal in base64: make it a decimal, or send events with their schemas", t)
+		return nil, fmt.Errorf("a column of the type %s does not tell the scale of a decimal in base64: make it a decimal, or send events with their schemas", t)
 	}
 	return nil, errors.New("without a schema this may be a decimal in base64, whose scale is unknown: send events with their schemas; or pass decimals=precise " +
 		"if the column has the source's scale; or set the connector's decimal.handling.mode=string and pass decimals=string")

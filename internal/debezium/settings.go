@@ -4,18 +4,17 @@ import (
 	"cmp"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/frazildb/frazil/internal/fault"
 )
 
 // Settings say what the connector's settings were, where its events do not.
 type Settings struct {
-	decimals    string
-	binary      string
-	units       map[string]time.Duration // by column; that of the others is under ""
-	placeholder *placeholder
+	decimals      string
+	binary, units byColumn
+	placeholder   *placeholder
 }
 
 // Parameters are the query parameters that ParseSettings reads.
@@ -23,27 +22,35 @@ func Parameters() []string { return []string{"decimals", "binary", "time_unit", 
 
 // Meaning spells the settings out, for codec.Options.
 func (s *Settings) Meaning() string {
-	return fmt.Sprintf("debezium %q %q %v %q", s.decimals, s.binary, s.units, s.placeholder.text)
+	return fmt.Sprintf("debezium %q %q %q %q", s.decimals, s.binary, s.units, s.placeholder.text)
 }
 
 // ParseSettings reads a request's parameters.
-func ParseSettings(query url.Values) (*Settings, error) {
-	s := &Settings{decimals: query.Get("decimals"), binary: query.Get("binary"), units: make(map[string]time.Duration)}
+func ParseSettings(query url.Values) (_ *Settings, err error) {
+	s := &Settings{decimals: query.Get("decimals"), placeholder: newPlaceholder(cmp.Or(query.Get("placeholder"), "__debezium_unavailable_value"))}
 	if s.decimals != "" && s.decimals != "precise" && s.decimals != "string" {
 		return nil, fault.Invalid.New("decimals must be precise or string, not %q", s.decimals)
 	}
-	if s.binary != "" && s.binary != "base64" && s.binary != "hex" {
-		return nil, fault.Invalid.New("binary must be base64 or hex, not %q", s.binary)
+	if s.binary, err = parseByColumn(query, "binary", "base64", "hex"); err != nil {
+		return nil, err
 	}
-	units := map[string]time.Duration{"ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond}
-	for entry := range strings.FieldsFuncSeq(strings.Join(query["time_unit"], ","), func(r rune) bool { return r == ',' }) {
+	s.units, err = parseByColumn(query, "time_unit", "ms", "us", "ns")
+	return s, err
+}
+
+// byColumn is a choice for some columns, and under "" for the others.
+type byColumn map[string]string
+
+func (b byColumn) of(column string) string { return cmp.Or(b[column], b[""]) }
+
+func parseByColumn(query url.Values, parameter string, choices ...string) (byColumn, error) {
+	chosen := make(byColumn)
+	for entry := range strings.FieldsFuncSeq(strings.Join(query[parameter], ","), func(r rune) bool { return r == ',' }) {
 		colon := strings.LastIndexByte(entry, ':')
-		unit, known := units[entry[colon+1:]]
-		if !known {
-			return nil, fault.Invalid.New("time_unit takes ms, us or ns, for all columns or as in us,created:ms for some, and not %q", entry)
+		if !slices.Contains(choices, entry[colon+1:]) {
+			return nil, fault.Invalid.New("%s takes one of %v, for all columns or as COLUMN:%s for one, and not %q", parameter, choices, choices[0], entry)
 		}
-		s.units[entry[:max(colon, 0)]] = unit
+		chosen[entry[:max(colon, 0)]] = entry[colon+1:]
 	}
-	s.placeholder = newPlaceholder(cmp.Or(query.Get("placeholder"), "__debezium_unavailable_value"))
-	return s, nil
+	return chosen, nil
 }

@@ -2,7 +2,6 @@ package debezium
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -108,9 +107,11 @@ func (c *converter) countedText(text []byte, f *field, kind form) ([]byte, error
 	if kind == date {
 		return format(time.Unix(min(max(n, -mostDays), mostDays)*secondsPerDay, 0).UTC(), time.DateOnly)
 	}
-	unit := cmp.Or(c.units[c.column], c.units[""])
+	var unit time.Duration
 	if f.is() >= date {
 		unit = f.unit
+	} else if name := c.units.of(c.column); name != "" {
+		unit, _ = time.ParseDuration("1" + name) // it is one of ours
 	}
 	if unit == 0 {
 		return nil, errors.New("no schema tells this number's unit: send events with their schemas; or set the connector's time.precision.mode=isostring; " +
