@@ -116,6 +116,8 @@ func (c *converter) structure(dst []byte, v value, f *field, t *row.Type) ([]byt
 			return nil, fmt.Errorf("the struct has no field %q", fault.Excerpt(name.text()))
 		case parts[i] != nil:
 			return nil, fmt.Errorf("%s: %w", t.Fields[i].Name, errTwice)
+		case f == nil && string(name.text()) == "wkb": // base64 in every mode
+			parts[i], schemas[i] = part, &field{Type: "bytes", form: plain}
 		default:
 			parts[i], schemas[i] = part, f.part(name.text())
 		}
