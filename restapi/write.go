@@ -14,8 +14,8 @@ import (
 // writeRoutes are those that take rows.
 func (s *service) writeRoutes() []route {
 	parameters := []string{
-		"wait", "merge", "on_error", "create", "key",
-		"evolve", "null", "delimiter", "decimal", "date_format", "timezone", "charset",
+		"wait", "merge", "on_error", "create", "key", "evolve",
+		"null", "delimiter", "decimal", "date_format", "timezone", "charset",
 	}
 	parameters = append(append(parameters, "format"), debezium.Parameters()...)
 	return []route{
