@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/frazildb/frazil/internal/auth"
+	"github.com/frazildb/frazil/internal/debezium"
 	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/ident"
 	"github.com/frazildb/frazil/internal/intake"
@@ -16,6 +17,7 @@ func (s *service) writeRoutes() []route {
 		"wait", "merge", "on_error", "create", "key", "evolve",
 		"null", "delimiter", "decimal", "date_format", "timezone", "charset",
 	}
+	parameters = append(append(parameters, "format"), debezium.Parameters()...)
 	return []route{
 		{http.MethodPost, "/api/v1/tables/{table}/rows", s.writeRows, parameters, onPath(auth.Write, auth.Table, tableIn), false},
 	}
@@ -28,6 +30,9 @@ func (s *service) writeRows(w http.ResponseWriter, r *http.Request) error {
 	}
 	request, err := s.writeRequest(r, name)
 	if err != nil {
+		return err
+	}
+	if err := chooseDialect(r.URL.Query(), &request); err != nil {
 		return err
 	}
 	body, err := openBody(w, r, s.tables.Limits.RequestBytes)
