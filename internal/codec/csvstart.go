@@ -100,14 +100,14 @@ func (s csvStart) split(delimiter byte, most int) (records []cells) {
 
 // findByNames takes for the header the record that names the most columns, if only narrower ones are above it.
 func (s *csvStart) findByNames(known *row.Type, delimiters string) bool {
-	best, found := 0, *s
+	best, found, isName := 0, *s, known.Namer()
 	for _, most := range []int{1, startRecords} {
 		for _, delimiter := range []byte(delimiters) {
 			widest := 0
 			for _, record := range s.split(delimiter, most) {
 				named := 0
 				for _, text := range record.texts {
-					if known.Match(text) >= 0 || isOp(text) {
+					if isName(text) || isOp(text) {
 						named++
 					}
 				}

@@ -13,7 +13,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
+	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+	"github.com/apache/arrow-go/v18/parquet/schema"
 	"github.com/stretchr/testify/require"
 
 	"github.com/frazildb/frazil/internal/codec"
@@ -68,6 +70,16 @@ func TestParquet(t *testing.T) {
 	columns, err := codec.Infer(bytes.NewReader(file), options, 0)
 	require.NoError(t, err)
 	require.Equal(t, "long", columns[1].Type.String())
+}
+
+func TestParquetJSONIsText(t *testing.T) {
+	column, err := schema.NewPrimitiveNodeLogical("v", parquet.Repetitions.Optional, schema.JSONLogicalType{}, parquet.Types.ByteArray, -1, -1)
+	require.NoError(t, err)
+	var out bytes.Buffer
+	require.NoError(t, file.NewParquetWriter(&out, schema.MustGroup(schema.NewGroupNode("root", parquet.Repetitions.Required, schema.FieldList{column}, -1))).Close())
+	columns, err := codec.Infer(&out, codec.Options{Format: codec.Parquet}, 0)
+	require.NoError(t, err)
+	require.Equal(t, "string", columns[0].Type.String())
 }
 
 func allocated(run func()) uint64 {

@@ -48,12 +48,33 @@ func readFooter(source File, m *meter) (*metadata.FileMetaData, error) {
 		return nil, fmt.Errorf("its footer is damaged: %w", err)
 	}
 	footer, err := metadata.NewFileMetaData(raw, nil)
+	if err == nil {
+		footer, err = withText(footer)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("its footer is damaged: %w", err)
 	}
 	footer.SetSourceFileSize(source.Size())
 	footer.FileMetaData.KeyValueMetadata = nil // an Arrow schema in there would be read unchecked, and adds nothing
 	return footer, nil
+}
+
+// withText makes strings of the columns of JSON and of enums, which Arrow's reader would give as bytes.
+func withText(footer *metadata.FileMetaData) (*metadata.FileMetaData, error) {
+	changed := false
+	for _, field := range footer.FileMetaData.Schema {
+		if t := field.ConvertedType; t != nil && (t.String() == "JSON" || t.String() == "ENUM") {
+			*t, field.LogicalType, changed = 0, nil, true // UTF8
+		}
+	}
+	if !changed {
+		return footer, nil
+	}
+	raw, err := footer.Serialize(context.Background())
+	if err != nil {
+		return nil, err
+	}
+	return metadata.NewFileMetaData(raw, nil)
 }
 
 // checkSchema reads a tree of fields, which is written as a list in which each says how many children follow it.
