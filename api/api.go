@@ -10,6 +10,8 @@ import (
 
 // A Column is a column of a table.
 type Column struct {
+	// ID is the Iceberg field id in a description, and is ignored in a definition.
+	ID   int    `json:"id,omitempty"`
 	Name string `json:"name"`
 	// Type is written as in Iceberg's JSON: a string such as "long", or an object, in which ids are optional.
 	Type     json.RawMessage `json:"type"`

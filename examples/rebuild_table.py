@@ -53,13 +53,20 @@ async def bodies(jetstream: JetStreamContext, changelog: dict[str, Any]) -> Asyn
             yield message.data
 
 
+def under_present_names(changes: pa.Table, columns: list[dict[str, Any]]) -> pa.Table:
+    """Gives a message the table's present columns by their field ids, since the table may have been altered."""
+    by_id = {int(field.metadata[b"PARQUET:field_id"]): changes[field.name] for field in list(changes.schema)[1:]}
+    present = {column["name"]: by_id.get(column["id"], pa.nulls(len(changes))) for column in columns}
+    return pa.table({"_op": changes["_op"], **present})
+
+
 async def rebuild(description: dict[str, Any]) -> list[Row]:
     """Replays the log of a described table into its rows."""
     key_columns = description.get("primary_key")
     rows: dict[object, Row] = {}
     async with await nats.connect(description["changelog"]["url"]) as connection:
         async for body in bodies(connection.jetstream(), description["changelog"]):
-            changes = pa.ipc.open_stream(body).read_all()
+            changes = under_present_names(pa.ipc.open_stream(body).read_all(), description["columns"])
             for row in changes.filter(pa.array([op != "-U" for op in changes["_op"].to_pylist()])).to_pylist():
                 # An append table has no key, and keeps every row.
                 key = tuple(row[column] for column in key_columns) if key_columns else len(rows)

@@ -149,7 +149,7 @@ paths:
         - {name: on_error, in: query, description: "`skip` applies the good rows, and sets the others aside.", schema: {type: string, enum: [fail, skip], default: fail}}
         - {name: create, in: query, description: Create the table from the body if it is missing. That needs write on the namespace., schema: {type: boolean}}
         - {name: key, in: query, description: The primary key of a table that is created. Commas divide its columns. Without it the table appends., schema: {type: string}}
-        - {name: evolve, in: query, description: Add the columns and widen the types that the rows need. A change needs admin on the table., schema: {type: boolean}}
+        - {name: evolve, in: query, description: Add the columns and widen the types that the rows need., schema: {type: boolean}}
         - {name: "null", in: query, description: What stands for null in CSV besides an empty field., schema: {type: string}}
         - {name: delimiter, in: query, description: Between CSV fields. One character or the word `tab`. By default the header shows it., schema: {type: string}}
         - {name: decimal, in: query, description: The decimal mark. It settles numbers in text that can be read two ways., schema: {type: string, enum: [point, comma, ".", ","]}}
@@ -236,7 +236,7 @@ paths:
         - {name: table, in: query, description: "The name of an event's table, with `{db}`, `{schema}` and `{table}` for those of its source.", schema: {type: string}}
         - {name: wait, in: query, description: Answer only once snapshots hold the rows., schema: {type: string, enum: [lake]}}
         - {name: create, in: query, description: Create missing tables from the events' schemas. That needs write on the namespace., schema: {type: boolean}}
-        - {name: evolve, in: query, description: Add the columns and widen the types that the events need. A change needs admin on the table., schema: {type: boolean}}
+        - {name: evolve, in: query, description: Add the columns and widen the types that the events need., schema: {type: boolean}}
         - {name: on_error, in: query, description: With `skip` the events at fault are set aside in their tables., schema: {type: string, enum: [fail, skip]}}
         - {name: key, in: query, description: "The primary key of tables that are created, or as `lines:order,number` of one of them.", schema: {type: array, items: {type: string}}}
         - {name: timezone, in: query, description: The IANA zone of timestamptz values that have no offset., schema: {type: string}}
@@ -904,6 +904,7 @@ components:
       type: object
       required: [name, type]
       properties:
+        id: {type: integer, description: The Iceberg field id in a description. A definition's is ignored.}
         name: {type: string}
         type:
           description: As in Iceberg's JSON. In a nested type, ids and `required` are optional.

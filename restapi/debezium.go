@@ -109,7 +109,7 @@ func (s *service) partOf(r *http.Request, name ident.Name, stream *debezium.Stre
 	request.Dialect, request.Options.Dialect = stream.Dialect(settings, request.Key != nil), settings.Meaning()
 	return intake.Part{
 		Request: request, Open: stream.Open,
-		CreateRefused: need(r, auth.Write, auth.Namespace(name.Parent())), EvolveRefused: need(r, auth.Admin, auth.Table(name)),
+		CreateRefused: need(r, auth.Write, auth.Namespace(name.Parent())),
 	}, nil
 }
 

@@ -66,7 +66,7 @@ func (s *service) writeRequest(r *http.Request, name ident.Name) (request intake
 	if request.Create, err = s.guard(r, "create", name, auth.Write, auth.Namespace(name.Parent())); err != nil {
 		return request, err
 	}
-	if request.Evolve, err = s.guard(r, "evolve", name, auth.Admin, auth.Table(name)); err != nil {
+	if request.Evolve, err = s.guard(r, "evolve", name, auth.Write, auth.Table(name)); err != nil {
 		return request, err
 	}
 	for _, key := range query["key"] {

@@ -64,11 +64,8 @@ type typeParser struct {
 }
 
 type nestedType struct {
-	Type   string `json:"type"`
-	Fields []struct {
-		api.Column
-		ID int `json:"id"`
-	} `json:"fields"`
+	Type            string          `json:"type"`
+	Fields          []api.Column    `json:"fields"`
 	Element         json.RawMessage `json:"element"`
 	ElementID       int             `json:"element-id"`
 	ElementRequired bool            `json:"element-required"`
@@ -112,9 +109,7 @@ func (p *typeParser) nested(text json.RawMessage, depth int) (iceberg.Type, erro
 	var parts []api.Column
 	switch n.Type {
 	case "struct":
-		for _, f := range n.Fields {
-			parts = append(parts, f.Column)
-		}
+		parts = n.Fields
 	case "list":
 		parts = []api.Column{{Name: "element", Type: n.Element, Required: n.ElementRequired}}
 	case "map":

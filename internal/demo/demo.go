@@ -127,7 +127,7 @@ See the table, as Frazil and as an Iceberg catalog, and compare its lake, log an
   curl SERVER/v1/namespaces/shop/tables
   FRAZIL check shop.orders FLAGS
 
-Print the settings that let Spark read it (or duckdb, pyiceberg, starrocks, doris):
+Print the settings that let Spark read it (or duckdb, pyiceberg, starrocks, doris, trino, clickhouse):
   FRAZIL connect spark FLAGS
 
 Press Ctrl-C to stop.

@@ -23,7 +23,7 @@ type Part struct {
 	Request
 	Open func() io.Reader
 	// What its guards would answer, were they asked.
-	CreateRefused, EvolveRefused error
+	CreateRefused error
 }
 
 // WriteAll checks every part before it creates, changes or writes to any table. After that, one that fails stops no other.
@@ -89,8 +89,6 @@ func (p Part) check(ctx context.Context, tables *table.Registry) error {
 		return planErr
 	case change == nil:
 		return err
-	case p.EvolveRefused != nil:
-		return p.EvolveRefused
 	}
 	return t.RehearseAltered(ctx, *change, p.again())
 }

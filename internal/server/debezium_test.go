@@ -181,9 +181,6 @@ func TestDebeziumNeedsGrantsOnEveryTable(t *testing.T) {
 	allowed := captured("a", "c", `{"id": 1}`)
 	g.as(ann, "POST", toShop, allowed+captured("b", "t", "null")).Refused(t, 403, "write on the table shop.b")
 	g.as(ann, "POST", toShop+"?create=true&key=id", allowed+described(captured("new", "c", `{"id": 1}`))).Refused(t, 403, "write on the namespace shop")
-	pairs(g.Server, "shop.new")
-	wider := described(captured("new", "c", `{"id": 1, "w": 1}`), `{"field": "w", "type": "int32"}`)
-	g.as(ann, "POST", toShop+"?evolve=true", allowed+wider).Refused(t, 403, "admin on the table shop.new")
 	require.Empty(t, a.Events("earliest"))
 	g.as(ann, "POST", toShop+"?create=true&key=id", allowed).Want(t, 200)
 }

@@ -77,9 +77,9 @@ func TestCreatingAndEvolvingNeedGrants(t *testing.T) {
 
 	const evolving = "/api/v1/tables/a.t/rows?evolve=true"
 	g.as(narrow, "POST", evolving, `{"id":3}`).Want(t, 200)
-	g.as(narrow, "POST", evolving, `{"id":3,"w":1}`).Want(t, 403)
-	g.as(g.principal("owner", onTable("admin", "a.t")), "POST", evolving, `{"id":3,"w":1}`).Want(t, 200)
-	require.Regexp(t, `msg=audit principal=owner .* result=ok evolve=a.t`, g.log.String())
+	g.as(narrow, "POST", evolving, `{"id":3,"w":1}`).Want(t, 200)
+	require.Regexp(t, `msg=audit principal=narrow .* result=ok evolve=a.t`, g.log.String())
+	require.Equal(t, 1, strings.Count(g.log.String(), "evolve=a.t"))
 }
 
 func TestEvolveFromTheBody(t *testing.T) {
