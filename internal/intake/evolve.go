@@ -50,6 +50,9 @@ func retyped(schema *row.Schema, columns iceberg.Type) (*row.Schema, error) {
 	if other.Type, err = row.NewType(columns); err != nil {
 		return nil, fault.Invalid.New("column %w", err)
 	}
+	for i, f := range schema.Fields {
+		other.Fields[i].Bitmap = f.Bitmap
+	}
 	return &other, nil
 }
 

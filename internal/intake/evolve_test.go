@@ -18,6 +18,7 @@ func orders(t *testing.T) *row.Schema {
 	require.NoError(t, json.Unmarshal([]byte(`{"primary_key": ["order_id"], "columns": [
 		{"name": "order_id", "type": "long"}, {"name": "n", "type": "int"}, {"name": "f", "type": "float"}, {"name": "d", "type": "decimal(4,2)"},
 		{"name": "items", "type": {"type": "list", "element": {"type": "struct", "fields": [{"name": "n", "type": "int"}, {"name": "f", "type": "float"}]}}},
+		{"name": "seen", "type": "binary", "aggregate": "rbm32"},
 		{"name": "by", "type": {"type": "map", "key": "string", "value": {"type": "struct", "fields": [{"name": "n", "type": "int"}]}}}]}`), &d))
 	schema, err := SchemaOf(d)
 	require.NoError(t, err)
@@ -27,7 +28,7 @@ func orders(t *testing.T) *row.Schema {
 func TestPlan(t *testing.T) {
 	for members, want := range map[string]string{
 		`"n":5,"f":0.1,"d":"99.99"`:                   `null`,
-		`"n":5,"w":1.5`:                               `{"add_columns":[{"name":"w","type":"double"}]}`,
+		`"seen":[5],"w":1.5`:                          `{"add_columns":[{"name":"w","type":"double"}]}`,
 		`"n":2147483648,"f":0.123456789,"d":-12345.6`: `{"widen_columns":{"d":"decimal(7,2)","f":"double","n":"long"}}`,
 		`"f":1e39`: `{"widen_columns":{"f":"double"}}`,
 		`"items":[{"N":1},{"n":-2147483649,"s":"x"}]`:  `{"widen_columns":{"items.element.n":"long"},"add_columns":[{"name":"items.element.s","type":"string"}]}`,
