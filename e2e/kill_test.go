@@ -109,7 +109,7 @@ func TestKillsLoseAndDoubleNothing(t *testing.T) {
 	}
 	random := rand.New(rand.NewPCG(*seed, 99))
 	for kill := 0; kill < *kills && ctx.Err() == nil; kill++ {
-		if kill%5 != 4 { // every fifth falls into the recovery
+		for n := 0; kill%5 != 4 && n < 12; n++ { // every fifth falls into the recovery
 			select {
 			case <-acks:
 			case <-ctx.Done():
