@@ -15,7 +15,8 @@ type memtable struct {
 	slots []slot // open addressing, a power of two
 	count int
 	arena
-	bytes int64 // of the arena
+	bytes int64  // of the arena
+	slab  []byte // for its next chunks
 	order ordering
 }
 
@@ -110,9 +111,7 @@ func (m *memtable) allocate(key []byte, room int) (place uint32) {
 	last := len(m.arena) - 1
 	if last < 0 || len(m.arena[last])+size > cap(m.arena[last]) {
 		// Chunks start small, for the sake of small tables. A row above the usual size gets its own.
-		capacity := max(size, int(min(m.bytes+1024, chunkBytes)))
-		m.arena, last = append(m.arena, make([]byte, 0, capacity)), last+1
-		m.bytes += int64(capacity)
+		m.arena, last = append(m.arena, m.newChunk(max(size, int(min(m.bytes+1024, chunkBytes))))), last+1
 	}
 	start := len(m.arena[last])
 	m.arena[last] = m.arena[last][:start+size]
@@ -123,9 +122,25 @@ func (m *memtable) allocate(key []byte, room int) (place uint32) {
 	return placeOf(last, start)
 }
 
+// newChunk takes a large table's chunks from slabs, which are large enough for huge pages.
+func (m *memtable) newChunk(capacity int) (chunk []byte) {
+	const slabBytes = 16 << 20
+	if capacity != chunkBytes || m.bytes < 4*slabBytes {
+		m.bytes += int64(capacity)
+		return make([]byte, 0, capacity)
+	}
+	if len(m.slab) == 0 {
+		m.slab, m.bytes = make([]byte, slabBytes), m.bytes+slabBytes
+		preferHugePages(m.slab)
+	}
+	chunk, m.slab = m.slab[:0:chunkBytes], m.slab[chunkBytes:]
+	return chunk
+}
+
 func (m *memtable) grow() {
 	old := m.slots
 	m.slots = make([]slot, 2*len(old))
+	preferHugePages(m.slots)
 	mask := uint32(len(m.slots) - 1)
 	for _, s := range old {
 		if s.hash != 0 {

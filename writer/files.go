@@ -28,25 +28,21 @@ func (m *fileMaps) add(partition uint32, values string, file position.File) {
 	m.partitions[values] = partition
 }
 
-// wanted is a row that someone wants the place of, and their number for it.
-type wanted struct {
-	position.Ref
-	tag int
-}
+// wanted is a row that someone wants the place of.
+type wanted = position.Tagged
 
 // locate visits the rows that it finds, file by file, and reports the first that it does not. It reorders rows.
 func (w *Writer) locate(rows []wanted, visit func(row wanted, path string, pos uint64)) (missed error) {
-	slices.SortFunc(rows, func(a, b wanted) int {
-		if a.Partition != b.Partition {
-			return cmp.Compare(a.Partition, b.Partition)
+	position.Sort(rows)
+	// The copy needs no lock while orders are read from Pebble.
+	locator, orders := position.Locator{Files: position.Files{}}, w.Hot.Orders()
+	for i, row := range rows {
+		if i == 0 || row.Partition != rows[i-1].Partition {
+			w.maps.mu.RLock()
+			locator.Files[row.Partition] = slices.Clone(w.maps.files[row.Partition])
+			w.maps.mu.RUnlock()
 		}
-		return cmp.Compare(a.Number, b.Number)
-	})
-	orders := w.Hot.Orders()
-	for _, row := range rows {
-		w.maps.mu.RLock()
-		file, rank := w.maps.files.Locate(row.Ref)
-		w.maps.mu.RUnlock()
+		file, rank := locator.Locate(row.Ref)
 		if file == nil {
 			missed = cmp.Or(missed, fault.Damaged.New("the hot tier names row %d of partition %d, which no file holds: stop the server and delete the hot tier", row.Number, row.Partition))
 		} else if pos, err := orders.Position(file.Order, rank); err != nil {

@@ -18,6 +18,7 @@ type pending struct {
 	from, to   uint64
 	partitions map[uint32]*pendingRows
 	deleted    []wanted // rows of earlier flushes
+	expected   int      // rows of its first partition
 	progress   []journal.Progress
 	tombstones []journal.Tombstones // each for one message
 	leases     []*budget.Lease
@@ -33,6 +34,15 @@ type pendingRows struct {
 
 func newPending(from uint64) *pending {
 	return &pending{from: from, to: from, partitions: make(map[uint32]*pendingRows)}
+}
+
+// next starts what follows, with room for about as much.
+func (p *pending) next() *pending {
+	next := newPending(p.to)
+	if next.deleted = make([]wanted, 0, len(p.deleted)*9/8); len(p.partitions) == 1 {
+		next.expected = len(p.deleted) * 9 / 8
+	}
+	return next
 }
 
 func (p *pending) add(g *group, counter *position.Counter) {
@@ -56,8 +66,8 @@ func (p *pending) add(g *group, counter *position.Counter) {
 			continue
 		}
 		if rowsOf(c.Ref.Partition) == nil {
-			last = &pendingRows{values: counter.Values(c.Ref.Partition), first: c.Ref}
-			p.partitions[c.Ref.Partition] = last
+			last = &pendingRows{values: counter.Values(c.Ref.Partition), first: c.Ref, rows: make([][]byte, 0, p.expected)}
+			p.partitions[c.Ref.Partition], p.expected = last, 0
 		}
 		last.rows = append(last.rows, c.Row)
 	}
@@ -83,7 +93,7 @@ func release(leases []*budget.Lease) (bytes int64) {
 func (w *Writer) Flush(ctx context.Context) (*lake.Flush, error) {
 	if w.cut == nil {
 		err := w.do(func() {
-			if w.cut, w.pending = w.pending, newPending(w.pending.to); w.Hot.Due() {
+			if w.cut, w.pending = w.pending, w.pending.next(); w.Hot.Due() {
 				w.cut.frozen = w.freeze()
 			}
 		})

@@ -34,7 +34,7 @@ type change struct {
 // A group is the changes of one log message.
 type group struct {
 	changes    []change
-	overlay    map[string]int32 // a key's latest change
+	overlay    overlay
 	images     *row.Changes
 	hints      hints
 	tombstones journal.Tombstones
@@ -48,7 +48,7 @@ type group struct {
 }
 
 func newGroup(t *row.Type) *group {
-	return &group{overlay: make(map[string]int32), buried: make(map[string]journal.Tombstone), images: row.NewChanges(t)}
+	return &group{buried: make(map[string]journal.Tombstone), images: row.NewChanges(t)}
 }
 
 // takesRows reports whether the message has room for another.
@@ -63,7 +63,7 @@ func (g *group) full() bool {
 func (g *group) reset() *group {
 	clear(g.changes)
 	clear(g.finished)
-	clear(g.overlay)
+	g.overlay.reset()
 	clear(g.buried)
 	g.changes, g.progress, g.finished, g.tombstones, g.rejected = g.changes[:0], g.progress[:0], g.finished[:0], g.tombstones[:0], g.rejected[:0]
 	g.leases = nil

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"time"
-	"unsafe"
 
 	"github.com/frazildb/frazil/hottier"
 	"github.com/frazildb/frazil/internal/fault"
@@ -150,10 +149,11 @@ func (w *Writer) latest(key []byte) (_ hottier.Entry, known bool) {
 	if len(key) == 0 {
 		return hottier.Entry{}, true
 	}
+	hash := hashOf(key)
 	for _, g := range [...]*group{w.next, w.inFlight} {
 		if g != nil {
-			if i, found := g.overlay[string(key)]; found {
-				return g.changes[i].Entry, true
+			if c := g.overlay.get(g.changes, key, hash); c != nil {
+				return c.Entry, true
 			}
 		}
 	}
@@ -166,8 +166,7 @@ func (w *Writer) record(g *group, key []byte, before hottier.Entry, after []byte
 	if after != nil {
 		c.Entry = hottier.Entry{Ref: w.counter.Take(w.partitioner.Of(after), 1), Row: after}
 	}
-	if len(key) > 0 {
-		g.overlay[unsafe.String(&key[0], len(key))] = int32(len(g.changes))
+	if g.changes = append(g.changes, c); len(key) > 0 {
+		g.overlay.note(g.changes)
 	}
-	g.changes = append(g.changes, c)
 }

@@ -95,7 +95,7 @@ func (w *Writer) resolveOnce(ctx context.Context, view *hottier.View, r *resolut
 	unknown, err := view.Read(hottier.Rows, keys, func(i int, e hottier.Entry, inMemory bool) bool {
 		switch i = indexes[i]; {
 		case e.Cold() && r.purpose != toReplay:
-			cold = append(cold, wanted{e.Ref, i})
+			cold = append(cold, wanted{Ref: e.Ref, Tag: i})
 		case inMemory && r.purpose != toLookUp:
 			r.states[i] = settled
 		default:
@@ -145,7 +145,7 @@ func (w *Writer) search(ctx context.Context, rebuild *rebuild, r *resolution, so
 		case r.purpose == toReplay:
 			r.keep(i, hottier.ColdEntry(ref))
 		default:
-			cold = append(cold, wanted{ref, i})
+			cold = append(cold, wanted{Ref: ref, Tag: i})
 		}
 	}
 	return cold, nil
@@ -158,7 +158,7 @@ func (w *Writer) fetch(ctx context.Context, r *resolution, cold []wanted) error 
 	}
 	places, refs := make([]lake.Place, 0, len(cold)), make(map[int]position.Ref, len(cold))
 	unlocated := w.locate(cold, func(c wanted, path string, pos uint64) {
-		places, refs[c.tag] = append(places, lake.Place{Path: path, Pos: pos, Tag: c.tag}), c.Ref
+		places, refs[c.Tag] = append(places, lake.Place{Path: path, Pos: pos, Tag: c.Tag}), c.Ref
 	})
 	var mu sync.Mutex
 	values, key := w.Schema.NewValues(), []byte(nil)

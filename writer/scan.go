@@ -24,7 +24,7 @@ func (w *Writer) Scan(visit func(Scanned)) (err error) {
 	drain := func() error {
 		defer func() { rows, entries = rows[:0], entries[:0] }()
 		return w.locate(rows, func(row wanted, path string, pos uint64) {
-			e := entries[row.tag]
+			e := entries[row.Tag]
 			e.Path, e.Pos = path, pos
 			visit(e)
 		})
@@ -36,7 +36,7 @@ func (w *Writer) Scan(visit func(Scanned)) (err error) {
 			} else {
 				entries = append(entries, Scanned{Hash: xxh3.Hash(e.Row)})
 			}
-			if rows = append(rows, wanted{e.Ref, len(rows)}); len(rows) < batch {
+			if rows = append(rows, wanted{Ref: e.Ref, Tag: len(rows)}); len(rows) < batch {
 				return nil
 			}
 			return cmp.Or(w.ctx.Err(), drain())

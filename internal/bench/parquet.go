@@ -3,14 +3,16 @@ package bench
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
 	"runtime"
 	"sync/atomic"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
-
-	"github.com/frazildb/frazil/internal/lake"
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/compress"
+	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 )
 
 // parquetRate appends rows that are already in memory to files with the lake's settings, on every core.
@@ -40,7 +42,9 @@ func writeParquet(batches []arrow.RecordBatch, n int) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, file.Close(), os.Remove(file.Name())) }()
-	out, err := lake.NewParquetWriter(file, batches[0].Schema())
+	properties := parquet.NewWriterProperties(parquet.WithDictionaryDefault(false), parquet.WithCompression(compress.Codecs.Zstd), parquet.WithCompressionLevel(1))
+	// The wrapper hides Close from the writer.
+	out, err := pqarrow.NewFileWriter(batches[0].Schema(), struct{ io.Writer }{file}, properties, pqarrow.DefaultWriterProps())
 	if err != nil {
 		return err
 	}

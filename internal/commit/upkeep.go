@@ -66,7 +66,7 @@ func (p Planner) plan(run []*dataFile) (rewrites []*lake.Rewrite) {
 		files[i] = compact.File{Rows: d.Rows, Deleted: d.deletedRows(), Bytes: d.Size, Unsorted: !p.Order.IsUnsorted() && d.SortOrder != p.Order.OrderID()}
 	}
 	for _, span := range p.Choose(files) {
-		rewrite, bytes, sorted := &lake.Rewrite{}, int64(0), p.Everything
+		rewrite, bytes, sorted := &lake.Rewrite{Final: p.Everything}, int64(0), p.Everything
 		for _, d := range run[span.Start:span.End] {
 			rewrite.Inputs, bytes, sorted = append(rewrite.Inputs, d.input()), bytes+d.Size, sorted || d.SortOrder != 0
 		}

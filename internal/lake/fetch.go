@@ -56,7 +56,7 @@ func (t *Table) fetch(ctx context.Context, places []Place, visit func(Place, []b
 	if err != nil {
 		return err
 	}
-	converter, err := t.schema.ConverterFrom(index.Type)
+	index, converter, err := index.As(t.schema.Type)
 	if err != nil {
 		return damaged(path, err)
 	}
@@ -98,6 +98,17 @@ func pagesOf(index *pages.Index, places []Place) iter.Seq[warehouse.Range] {
 						return
 					}
 				}
+			}
+		}
+	}
+}
+
+// rangesOf yields the parts of a file that hold some rows.
+func rangesOf(index *pages.Index, first, end uint64) iter.Seq[warehouse.Range] {
+	return func(yield func(warehouse.Range) bool) {
+		for offset, length := range index.Extents(first, end) {
+			if !yield(warehouse.Range{Offset: offset, Length: length}) {
+				return
 			}
 		}
 	}

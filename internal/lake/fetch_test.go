@@ -12,13 +12,17 @@ import (
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 	"github.com/apache/iceberg-go"
 	icetable "github.com/apache/iceberg-go/table"
+	"github.com/apache/iceberg-go/table/dv"
 	"github.com/stretchr/testify/require"
 
 	"github.com/frazildb/frazil/internal/budget"
 	"github.com/frazildb/frazil/internal/fault"
+	"github.com/frazildb/frazil/internal/pages"
 	"github.com/frazildb/frazil/internal/row"
 	"github.com/frazildb/frazil/internal/warehouse"
 )
@@ -134,7 +138,7 @@ func keyedTable(t *testing.T, fields []iceberg.NestedField, key iceberg.Type) (*
 }
 
 func writeRows(t *testing.T, table *Table, rows [][]byte) *File {
-	data, err := table.writeData(t.Context(), table.schema.Type, "", int64(len(rows)), func(add func([]byte) error) error {
+	data, err := table.writeData(t.Context(), table.schema.Type, "", []pages.Codec{pages.Snappy, pages.Zstd}[len(rows)%2], int64(len(rows)), func(add func([]byte) error) error {
 		for _, r := range rows {
 			require.NoError(t, add(r))
 		}
@@ -144,19 +148,49 @@ func writeRows(t *testing.T, table *Table, rows [][]byte) *File {
 	return data
 }
 
+// readWithArrow gives a file's rows as a reader that shares no code with the writer finds them.
+func readWithArrow(t *testing.T, typ *row.Type, data *File) (rows [][]byte) {
+	stored, err := file.OpenParquetFile(strings.TrimPrefix(data.Path, "file://"), false)
+	require.NoError(t, err)
+	defer stored.Close()
+	reader, err := pqarrow.NewFileReader(stored, pqarrow.ArrowReadProperties{BatchSize: 1000}, memory.DefaultAllocator)
+	require.NoError(t, err)
+	batches, err := reader.GetRecordReader(t.Context(), nil, nil)
+	require.NoError(t, err)
+	defer batches.Release()
+	for batches.Next() {
+		scanner, err := typ.NewStoredScanner(batches.Schema().Fields(), batches.RecordBatch().Columns())
+		require.NoError(t, err)
+		for i := range int(batches.RecordBatch().NumRows()) {
+			r, err := scanner.Append(nil, i)
+			require.NoError(t, err)
+			rows = append(rows, r)
+		}
+	}
+	require.NoError(t, batches.Err())
+	return rows
+}
+
 func TestSingleRowsOfAnyTypeAreThoseWritten(t *testing.T) {
 	for seed := range uint64(12) {
 		m := &maker{Rand: rand.New(rand.NewPCG(seed, 0))}
 		table, _ := keyedTable(t, m.fields(8, 3), iceberg.PrimitiveTypes.Int64)
-		rows := make([][]byte, 9000)
+		rows := make([][]byte, 9000+seed%2)
 		for i := range rows {
 			rows[i] = m.value(table.schema.Type, []float64{0, 0.3, 1, 0.99}[(i/1500+int(seed))%4])
 		}
 		data := writeRows(t, table, rows)
-		require.NoError(t, table.ReadData(t.Context(), data, nil, func(pos uint64, r []byte) error {
-			require.True(t, slices.Equal(rows[pos], r), "seed %d: Arrow's reader at row %d", seed, pos)
+		require.True(t, slices.EqualFunc(rows, readWithArrow(t, table.schema.Type, data), slices.Equal), "seed %d: Arrow's reader", seed)
+		deleted, left := dv.NewRoaringPositionBitmap(), len(rows)
+		for range 3000 {
+			deleted.Set(m.Uint64N(uint64(len(rows))))
+		}
+		require.NoError(t, table.ReadData(t.Context(), data, deleted, func(pos uint64, r []byte) error {
+			require.True(t, slices.Equal(rows[pos], r) && !deleted.Contains(pos), "seed %d: a scan at row %d", seed, pos)
+			left--
 			return nil
 		}))
+		require.EqualValues(t, deleted.Cardinality(), left)
 		for _, n := range []int{1, 30, 5000} {
 			places := []Place{{Path: data.Path, Pos: uint64(len(rows) - 1)}}
 			for range n {

@@ -6,6 +6,7 @@ package lake
 import (
 	"context"
 	"encoding/json"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -82,6 +83,13 @@ func (t *Table) newPath(folder, suffix string) string {
 		t.attempt.paths = append(t.attempt.paths, path)
 	}
 	return path
+}
+
+// Written is when a file was, as its name tells.
+func (f *File) Written() time.Time {
+	name := f.Path[strings.LastIndexByte(f.Path, '/')+1:]
+	id, _ := uuid.Parse(name[:min(len(name), 36)]) // any other name is as old as can be
+	return time.Unix(id.Time().UnixTime())
 }
 
 // put writes a manifest, a list or deletion vectors, whose bytes a rarer commit would save.

@@ -8,6 +8,7 @@ import (
 	"github.com/apache/iceberg-go"
 	icetable "github.com/apache/iceberg-go/table"
 
+	"github.com/frazildb/frazil/internal/pages"
 	"github.com/frazildb/frazil/internal/row"
 )
 
@@ -83,7 +84,7 @@ func (t *Table) listed(l listing) avro {
 }
 
 func (t *Table) appendSummaries(a avro, typ *row.Type, partitions map[string]bool) avro {
-	fields := make([]columnStatistics, len(typ.Fields))
+	fields := make([]pages.Bounds, len(typ.Fields))
 	// No bounds of uuids suit every engine, and a summary without bounds would say that all values are null.
 	if slices.ContainsFunc(typ.Fields, func(f row.Field) bool { return f.Kind == row.UUID }) {
 		return a.null()
@@ -94,17 +95,17 @@ func (t *Table) appendSummaries(a avro, typ *row.Type, partitions map[string]boo
 	for partition := range partitions {
 		_, values := t.schema.SplitPartition(partition)
 		for i, value := range values {
-			if fields[i].typ = typ.Fields[i].Type; value == nil {
-				fields[i].nulls++
+			if value == nil {
+				fields[i].Nulls++
 			} else {
-				fields[i].include(value)
+				fields[i].Include(typ.Fields[i].Type, value)
 			}
 		}
 	}
 	a = a.long(int64(len(fields)))
-	for _, f := range fields {
-		lower, upper := f.bounds()
-		a = a.boolean(f.nulls > 0).some().boolean(f.nans > 0).bytesOrNull(lower).bytesOrNull(upper)
+	for i, f := range fields {
+		lower, upper := singleBounds(typ.Fields[i].Type, f)
+		a = a.boolean(f.Nulls > 0).some().boolean(f.NaNs > 0).bytesOrNull(lower).bytesOrNull(upper)
 	}
 	return a.long(0)
 }

@@ -2,6 +2,7 @@ package lake
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -9,6 +10,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 	"github.com/apache/iceberg-go/table/dv"
 
@@ -49,21 +52,28 @@ func (t *Table) VisitDeletes(ctx context.Context, files []*File, visit func(from
 }
 
 func (t *Table) readPositions(ctx context.Context, entry *File, visit func(*File, string, *Positions)) error {
-	var properties pqarrow.ArrowReadProperties
-	properties.SetReadDict(0, true)
 	deleted := make(map[string]*Positions)
-	err := t.readParquet(ctx, entry, projection{properties: properties}, func(_ uint64, batch arrow.RecordBatch) error {
-		paths, positions := batch.Column(0).(*array.Dictionary), batch.Column(1).(*array.Int64)
-		var current *Positions
-		for i, pos := range positions.Values() {
-			if i == 0 || paths.GetValueIndex(i) != paths.GetValueIndex(i-1) {
-				path := paths.Dictionary().(*array.String).Value(paths.GetValueIndex(i))
-				if current = deleted[path]; current == nil {
-					current = dv.NewRoaringPositionBitmap()
-					deleted[strings.Clone(path)] = current
-				}
-			}
-			current.Set(uint64(pos))
+	err := t.withParquet(ctx, entry.Path, func(stored *file.Reader) error {
+		properties := pqarrow.ArrowReadProperties{BatchSize: 4096}
+		properties.SetReadDict(0, true)
+		reader, err := pqarrow.NewFileReader(stored, properties, memory.DefaultAllocator)
+		if err != nil {
+			return damaged(entry.Path, err)
+		}
+		batches, err := reader.GetRecordReader(ctx, nil, nil)
+		if err != nil {
+			return damagedUnless(ctx, entry.Path, err)
+		}
+		defer batches.Release()
+		var rows int64
+		for ; batches.Next(); rows += batches.RecordBatch().NumRows() {
+			addPositions(deleted, batches.RecordBatch())
+		}
+		if err = batches.Err(); err == nil && rows != entry.Rows {
+			err = fmt.Errorf("it has %d rows, and its manifest says %d", rows, entry.Rows)
+		}
+		if err != nil {
+			return damagedUnless(ctx, entry.Path, err)
 		}
 		return nil
 	})
@@ -74,6 +84,21 @@ func (t *Table) readPositions(ctx context.Context, entry *File, visit func(*File
 		visit(entry, data, positions)
 	}
 	return nil
+}
+
+func addPositions(deleted map[string]*Positions, batch arrow.RecordBatch) {
+	paths, positions := batch.Column(0).(*array.Dictionary), batch.Column(1).(*array.Int64)
+	var current *Positions
+	for i, pos := range positions.Values() {
+		if i == 0 || paths.GetValueIndex(i) != paths.GetValueIndex(i-1) {
+			path := paths.Dictionary().(*array.String).Value(paths.GetValueIndex(i))
+			if current = deleted[path]; current == nil {
+				current = dv.NewRoaringPositionBitmap()
+				deleted[strings.Clone(path)] = current
+			}
+		}
+		current.Set(uint64(pos))
+	}
 }
 
 // readVectors reads vectors of one Puffin file.

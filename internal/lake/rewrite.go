@@ -5,11 +5,13 @@ import (
 	"context"
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/apache/iceberg-go"
 	icetable "github.com/apache/iceberg-go/table"
 	"github.com/apache/iceberg-go/table/dv"
 
+	"github.com/frazildb/frazil/internal/pages"
 	"github.com/frazildb/frazil/internal/position"
 	"github.com/frazildb/frazil/internal/row"
 	"github.com/frazildb/frazil/internal/spill"
@@ -25,6 +27,7 @@ type Input struct {
 type Rewrite struct {
 	Inputs []Input
 	Sort   icetable.SortOrder // unsorted to keep the rows in order
+	Final  bool               // it was asked for, and so its output is meant to stay
 	Output *File              // nil if no row is left
 
 	places []uint32 // in a sorted output, of each row that the inputs keep in turn
@@ -59,7 +62,7 @@ func (t *Table) Rewrite(ctx context.Context, r *Rewrite) (err error) {
 		})
 	}
 	if r.Sort.IsUnsorted() {
-		r.Output, err = t.writeData(ctx, typ, r.Inputs[0].Partition, count, fill)
+		r.Output, err = t.writeData(ctx, typ, r.Inputs[0].Partition, r.codec(), count, fill)
 		return err
 	}
 	return t.writeSorted(ctx, typ, r, count, fill)
@@ -81,7 +84,7 @@ func (t *Table) writeSorted(ctx context.Context, typ *row.Type, r *Rewrite, coun
 		return err
 	}
 	r.places = make([]uint32, count)
-	r.Output, err = t.writeData(ctx, typ, r.Inputs[0].Partition, count, func(add func([]byte) error) error {
+	r.Output, err = t.writeData(ctx, typ, r.Inputs[0].Partition, r.codec(), count, func(add func([]byte) error) error {
 		var next uint32
 		return sorter.Sorted(func(ordinal uint32, image []byte) error {
 			r.places[ordinal], next = next, next+1
@@ -92,6 +95,21 @@ func (t *Table) writeSorted(ctx context.Context, typ *row.Type, r *Rewrite, coun
 		r.Output.SortOrder = order.ID
 	}
 	return err
+}
+
+// codec spends zstd's time only on an output that is likely to last. A small one is merged again soon, and so is one whose
+// inputs have lost a quarter of their rows within minutes.
+func (r *Rewrite) codec() pages.Codec {
+	const smallBytes, young = 32 << 20, 10 * time.Minute
+	var bytes, rows, dead int64
+	var age time.Duration
+	for _, in := range r.Inputs {
+		bytes, rows, dead, age = bytes+in.Size, rows+in.Rows, dead+in.Dropped.Cardinality(), max(age, time.Since(in.Written()))
+	}
+	if !r.Final && age < young && (bytes < smallBytes || 4*dead >= rows) {
+		return pages.Snappy
+	}
+	return pages.Zstd
 }
 
 // place gives the position in the output of the row that so many kept rows precede in the inputs.

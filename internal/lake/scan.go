@@ -2,17 +2,19 @@ package lake
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
+	"github.com/frazildb/frazil/internal/pages"
 	"github.com/frazildb/frazil/internal/row"
 )
 
+// scanBytes is the most that a scan fetches ahead from S3.
+const scanBytes = 32 << 20
+
 // A scan is what to read of a data file.
 type scan struct {
-	typ     *row.Type // with or without the two columns of lineage, which only a rewritten file has
-	ids     []int     // of typ's fields, if it is only some of the table's; none may be nested
+	typ     *row.Type // some or all of the table's columns, and perhaps the two of lineage, which only a rewritten file has
 	deleted *Positions
 	opened  *source // the file, if it is open already
 }
@@ -22,17 +24,17 @@ func (t *Table) ReadData(ctx context.Context, data *File, deleted *Positions, vi
 	return t.readRows(ctx, data, scan{typ: t.schema.Type, deleted: deleted}, visit)
 }
 
-// ReadFields is ReadData for some columns that are not nested. The others are null.
+// ReadFields is ReadData for some columns. The others are null.
 func (t *Table) ReadFields(ctx context.Context, data *File, fields []int, deleted *Positions, visit func(pos uint64, values row.Values) error) error {
 	fields = slices.Compact(slices.Sorted(slices.Values(fields)))
-	s := scan{deleted: deleted}
+	var ids []int
 	for _, i := range fields {
-		s.ids = append(s.ids, t.schema.Fields[i].ID)
+		ids = append(ids, t.schema.Fields[i].ID)
 	}
-	s.typ = t.schema.Only(s.ids)
-	some, all := s.typ.NewValues(), t.schema.NewValues()
-	return t.readRows(ctx, data, s, func(pos uint64, image []byte) error {
-		s.typ.Split(image, some)
+	typ := t.schema.Only(ids)
+	some, all := typ.NewValues(), t.schema.NewValues()
+	return t.readRows(ctx, data, scan{typ: typ, deleted: deleted}, func(pos uint64, image []byte) error {
+		typ.Split(image, some)
 		for i, field := range fields {
 			all[field] = some[i]
 		}
@@ -44,24 +46,62 @@ func (t *Table) readRows(ctx context.Context, data *File, s scan, visit func(uin
 	if s.deleted != nil && s.deleted.Cardinality() == data.Rows {
 		return nil
 	}
-	var scratch []byte
-	return t.readParquet(ctx, data, projection{ids: s.ids, opened: s.opened}, func(first uint64, batch arrow.RecordBatch) error {
-		rows, err := s.typ.NewStoredScanner(batch.Schema().Fields(), batch.Columns())
-		if err != nil {
-			return damaged(data.Path, err)
+	read := func(file *source) error { return t.scanPages(ctx, file, uint64(data.Rows), s, visit) }
+	if s.opened == nil {
+		return t.withSource(ctx, data.Path, read)
+	}
+	return s.opened.use(func() error { return read(s.opened) })
+}
+
+func (t *Table) scanPages(ctx context.Context, file *source, rows uint64, s scan, visit func(uint64, []byte) error) error {
+	footer, err := readFooter(file)
+	if err != nil {
+		return err
+	}
+	index, err := pages.ReadIndex(footer)
+	if err == nil && index.Rows != rows {
+		err = fmt.Errorf("it has %d rows, and its manifest says %d", index.Rows, rows)
+	}
+	var converter *row.Converter
+	if err == nil {
+		index, converter, err = index.As(s.typ)
+	}
+	if err != nil {
+		return damaged(file.path, err)
+	}
+	dead := make([]uint64, (rows+63)/64)
+	if s.deleted != nil {
+		for pos := range s.deleted.Positions() {
+			dead[pos/64] |= 1 << (pos % 64)
 		}
-		for i := range int(batch.NumRows()) {
-			pos := first + uint64(i)
-			if s.deleted != nil && s.deleted.Contains(pos) {
-				continue
-			}
-			if scratch, err = rows.Append(scratch[:0], i); err != nil {
-				return damaged(data.Path, err)
-			}
-			if err := visit(pos, scratch); err != nil {
+	}
+	reader, ahead := pages.NewReader(index.Type), min(scanBytes, t.RewriteMemory/4)
+	reader.Use(file, index)
+	var converted []byte
+	for pos, fetched := uint64(0), uint64(0); pos < rows; pos++ {
+		if pos%1024 == 0 && ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if dead[pos/64]&(1<<(pos%64)) != 0 {
+			continue
+		}
+		if pos >= fetched && t.Distant() {
+			fetched = index.Within(pos, ahead)
+			if err := file.Prefetch(ahead, rangesOf(index, pos, fetched)); err != nil {
 				return err
 			}
 		}
-		return nil
-	})
+		image, err := reader.Row(pos)
+		if err != nil {
+			return damagedUnless(ctx, file.path, err)
+		}
+		if converter != nil {
+			converted = converter.Append(converted[:0], image)
+			image = converted
+		}
+		if err := visit(pos, image); err != nil {
+			return err
+		}
+	}
+	return nil
 }

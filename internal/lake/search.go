@@ -75,7 +75,7 @@ func (s *Search) In(ctx context.Context, data *File, deleted *Positions, visit f
 
 // inRows reads all of a file's keys.
 func (s *Search) inRows(ctx context.Context, data *File, deleted *Positions, visit func(key []byte, pos uint64)) error {
-	return s.table.readRows(ctx, data, scan{typ: s.typ, ids: s.ids, deleted: deleted}, func(pos uint64, columns []byte) error {
+	return s.table.readRows(ctx, data, scan{typ: s.typ, deleted: deleted}, func(pos uint64, columns []byte) error {
 		if key := s.wanted[string(columns)]; key != nil {
 			visit(key, pos)
 		}
@@ -89,11 +89,9 @@ func (s *Search) inPages(ctx context.Context, path string, firsts []uint64, visi
 	if err != nil {
 		return err
 	}
-	var leaves []int
-	for _, id := range s.ids {
-		leaves = append(leaves, index.Type.FirstLeaf(index.Type.IndexOf(id)))
+	if index, _, err = index.As(s.typ); err != nil {
+		return damaged(path, err)
 	}
-	index = index.Only(leaves)
 	return t.withSource(ctx, path, func(f *source) error {
 		reader := pages.NewReader(s.typ)
 		reader.Use(f, index)

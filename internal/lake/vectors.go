@@ -58,3 +58,6 @@ func (t *Table) WriteVectors(ctx context.Context, deletions []Deletion) ([]*File
 	}
 	return files, t.put(ctx, "deletion vectors", path, content)
 }
+
+// filePathID is the reserved field id of a position delete's path.
+const filePathID = 2147483546

@@ -3,63 +3,57 @@ package pages
 import (
 	"encoding/binary"
 	"errors"
-	"io"
+	"hash/crc32"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/parquet/compress"
-	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+	"github.com/klauspost/compress/s2"
 
 	"github.com/frazildb/frazil/internal/row"
 )
 
 // A column is a place in one leaf column, with the page that holds it.
 type column struct {
-	typ                     *row.Type
-	width                   int // of a value in Parquet; 0 for text, binary and booleans
+	physical
 	maxRepeated, maxDefined int
 
 	at, end           uint64 // the row that comes next, and the first of the next page
 	left              int    // levels in the page
 	repeated, defined levels
 	values            []byte
-	booleans          int // that have been passed
+	booleans          int  // that have been passed
+	dense             bool // the page has a value of fixed width or with a length for each row, so its levels need no reading
 
 	page    []byte
 	scratch [16]byte
 }
 
 func newColumn(t *row.Type, maxRepeated, maxDefined int) *column {
-	c := &column{typ: t, width: t.Width, maxRepeated: maxRepeated, maxDefined: maxDefined}
-	switch {
-	case t.Kind == row.Boolean:
-		c.width = 0
-	case t.Kind != row.Decimal:
-	case t.Precision <= 9:
-		c.width = 4
-	case t.Precision <= 18:
-		c.width = 8
-	default:
-		c.width = int(pqarrow.DecimalSize(int32(t.Precision)))
-	}
-	return c
+	return &column{physical: physicalOf(t), maxRepeated: maxRepeated, maxDefined: maxDefined}
 }
 
-// load reads the page that holds a row. stored is room for its compressed bytes.
-func (c *column) load(source io.ReaderAt, pages []page, rows, pos uint64, stored *[]byte) error {
+// load reads the page that holds a row.
+func (c *column) load(r *Reader, pages []page, pos uint64) (err error) {
 	i := holding(pages, pos)
-	*stored = slices.Grow((*stored)[:0], int(pages[i].size))[:pages[i].size]
-	if _, err := source.ReadAt(*stored, pages[i].offset); err != nil {
+	r.stored = slices.Grow(r.stored[:0], int(pages[i].size))[:pages[i].size]
+	if _, err := r.source.ReadAt(r.stored, pages[i].offset); err != nil {
 		return err
 	}
-	compressed, count := parseHeader(*stored)
-	codec, err := compress.GetCodec(compress.Codecs.Zstd)
-	if err == nil {
-		c.page, err = compress.Decode(codec, c.page, (*stored)[len(*stored)-compressed:])
+	compressed, checksum, count := parseHeader(r.stored)
+	packed := r.stored[len(r.stored)-compressed:]
+	switch {
+	case crc32.ChecksumIEEE(packed) != checksum:
+		err = errors.New("a page does not match its checksum")
+	case r.index.codec == Snappy:
+		c.page, err = s2.Decode(c.page[:cap(c.page)], packed)
+	default:
+		codec, _ := compress.GetCodec(compress.Codecs.Zstd) // it is always registered
+		c.page, err = compress.Decode(codec, c.page, packed)
 	}
 	if err != nil {
 		return err
 	}
-	if c.at, c.end = pages[i].first, rows; i+1 < len(pages) {
+	if c.at, c.end = pages[i].first, r.index.Rows; i+1 < len(pages) {
 		c.end = pages[i+1].first
 	}
 	if c.maxRepeated == 0 && uint64(count) != c.end-c.at {
@@ -67,12 +61,13 @@ func (c *column) load(source io.ReaderAt, pages []page, rows, pos uint64, stored
 	}
 	c.left, c.booleans = count, 0
 	c.values = c.defined.start(c.maxDefined, c.repeated.start(c.maxRepeated, slices.Clip(c.page)))
+	c.dense = c.maxRepeated == 0 && c.Kind != row.Boolean && c.Kind != row.Decimal && c.defined.all(c.maxDefined, count)
 	return nil
 }
 
-// parseHeader reads a page header in Thrift's compact form: numbers, of which field 3 is the compressed size, and then
-// field 5, a struct that starts with the number of levels.
-func parseHeader(header []byte) (compressed, count int) {
+// parseHeader reads a page header in Thrift's compact form: numbers, of which field 3 is the compressed size and 4 the
+// checksum, and then field 5, a struct that starts with the number of levels.
+func parseHeader(header []byte) (compressed int, checksum uint32, count int) {
 	const int32Type, dataPageField = 5, 5
 	for field := 0; ; {
 		step, kind := int(header[0]>>4), header[0]&15
@@ -81,11 +76,13 @@ func parseHeader(header []byte) (compressed, count int) {
 				panic("a page is not a data page of version 1")
 			}
 			n, _ := binary.Varint(header[2:])
-			return compressed, int(n)
+			return compressed, checksum, int(n)
 		}
 		n, size := binary.Varint(header[1:])
 		if header = header[1+size:]; field == 3 {
 			compressed = int(n)
+		} else if field == 4 {
+			checksum = uint32(n)
 		}
 	}
 }
@@ -108,10 +105,13 @@ func (c *column) repeats(depth int) bool { return c.left > 0 && c.repeated.peek(
 
 // skip passes n levels and their values.
 func (c *column) skip(n int) {
-	c.left -= n
-	c.repeated.skip(n, 0)
-	switch present := c.defined.skip(n, c.maxDefined); {
-	case c.typ.Kind == row.Boolean:
+	present := n
+	if c.left -= n; !c.dense {
+		c.repeated.skip(n, 0)
+		present = c.defined.skip(n, c.maxDefined)
+	}
+	switch {
+	case c.Kind == row.Boolean:
 		c.booleans += present
 	case c.width > 0:
 		c.values = c.values[present*c.width:]
@@ -122,24 +122,45 @@ func (c *column) skip(n int) {
 	}
 }
 
+// level is the definition level of the next value.
+func (c *column) level() int {
+	if c.dense {
+		return c.maxDefined
+	}
+	return c.defined.peek()
+}
+
 // take gives the next value, which is not null, as a row holds it.
-func (c *column) take() []byte {
-	defer c.skip(1)
+func (c *column) take() (value []byte) {
 	switch {
-	case c.typ.Kind == row.Boolean:
+	case c.Kind == row.Boolean:
 		c.scratch[0] = c.values[c.booleans>>3] >> (c.booleans & 7) & 1
-		return c.scratch[:1]
+		value = c.scratch[:1]
 	case c.width == 0:
-		return c.values[4 : 4+binary.LittleEndian.Uint32(c.values)]
-	case c.typ.Kind != row.Decimal:
-		return c.values[:c.width]
+		value = c.values[4 : 4+binary.LittleEndian.Uint32(c.values)]
+	case c.Kind == row.Decimal:
+		value = c.decimal(&c.scratch, c.values[:c.width])
+	default:
+		value = c.values[:c.width]
 	}
-	unscaled := append(c.scratch[:0], c.values[:c.width]...)
-	if c.typ.Precision > 18 {
-		slices.Reverse(unscaled)
+	c.skip(1)
+	return value
+}
+
+// appendDense appends the value of a row of a dense page as a row holds it, with its length.
+func (c *column) appendDense(dst []byte, pos uint64) []byte {
+	passed, values := int(pos-c.at), c.values
+	switch c.at = pos + 1; c.width {
+	case 8:
+		dst, c.values = binary.LittleEndian.AppendUint64(dst, binary.LittleEndian.Uint64(values[passed*8:])), values[passed*8+8:]
+	case 0:
+		for range passed {
+			values = values[4+binary.LittleEndian.Uint32(values):]
+		}
+		length := binary.LittleEndian.Uint32(values)
+		dst, c.values = append(binary.AppendUvarint(dst, uint64(length)), values[4:4+length]...), values[4+length:]
+	default:
+		dst, c.values = append(dst, values[passed*c.width:][:c.width]...), values[(passed+1)*c.width:]
 	}
-	for sign := byte(int8(unscaled[c.width-1]) >> 7); len(unscaled) < len(c.scratch); {
-		unscaled = append(unscaled, sign)
-	}
-	return unscaled
+	return dst
 }

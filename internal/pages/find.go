@@ -47,15 +47,6 @@ func ReadSpans(source *file.Reader, leaf int) (spans []Span, _ error) {
 	return spans, nil
 }
 
-// Only gives the index of some leaf columns, as if the file had just those, in that order.
-func (x *Index) Only(leaves []int) *Index {
-	some := &Index{rows: x.rows}
-	for _, leaf := range leaves {
-		some.columns = append(some.columns, x.columns[leaf])
-	}
-	return some
-}
-
 // Find gives the positions of the values that pass a test, in the page that starts at a row of the first column. That
 // column must be required, and not nested.
 func (r *Reader) Find(first uint64, test func(value []byte) bool) (found []uint64, err error) {
@@ -65,7 +56,7 @@ func (r *Reader) Find(first uint64, test func(value []byte) bool) (found []uint6
 		}
 	}()
 	c := r.root.columns[0]
-	if err := c.load(r.source, r.index.columns[0], r.index.rows, first, &r.stored); err != nil {
+	if err := c.load(r, r.index.columns[0], first); err != nil {
 		return nil, err
 	}
 	for ; c.at < c.end; c.at++ {

@@ -1,21 +1,19 @@
-// Package pages reads single rows of the lake's data files, by decompressing one page of each column.
+// Package pages writes the lake's Parquet files from rows, and reads rows back, singly or in turn.
 //
-// It reads only what the lake writes: version 1 pages that start at a row, plain values, zstd, and an offset index.
-// Arrow's reader can seek too, but decodes the index again for each column chunk and builds arrays for a row of one.
+// It reads only what it writes: version 1 pages that start at a row and have a checksum, plain values, and an offset
+// index. Arrow's writer and reader would need the rows as arrays, and took four times as long. Its reader of footers serves.
 package pages
 
 import (
 	"errors"
+	"iter"
 	"slices"
 	"sort"
 	"unsafe"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
-	"github.com/apache/iceberg-go"
 
 	"github.com/frazildb/frazil/internal/row"
 )
@@ -24,7 +22,8 @@ import (
 type Index struct {
 	Type    *row.Type // of the rows as the file has them
 	columns [][]page  // by leaf column, through all row groups
-	rows    uint64
+	Rows    uint64
+	codec   Codec
 }
 
 type page struct {
@@ -33,15 +32,13 @@ type page struct {
 	size   int32
 }
 
-// ReadType gives the type that a file's rows were written under, less the columns of lineage at its end.
+// ReadType gives the type that a file's rows were written under.
 func ReadType(source *file.Reader) (*row.Type, error) {
 	schema, err := pqarrow.FromParquet(source.MetaData().Schema, &pqarrow.ArrowReadProperties{}, nil)
 	if err != nil {
 		return nil, err
 	}
-	return row.FromStored(slices.DeleteFunc(schema.Fields(), func(f arrow.Field) bool {
-		return f.Name == iceberg.RowID().Name || f.Name == iceberg.LastUpdatedSequenceNumber().Name
-	}))
+	return row.FromStored(schema.Fields())
 }
 
 // ReadIndex reads a file's offset index.
@@ -64,7 +61,7 @@ func ReadIndex(source *file.Reader) (*Index, error) {
 				return nil, err
 			}
 			other := func(e parquet.Encoding) bool { return e != parquet.Encodings.Plain && e != parquet.Encodings.RLE }
-			if chunk.GetOffsetIndexLocation() == nil || chunk.Compression() != compress.Codecs.Zstd || slices.ContainsFunc(chunk.Encodings(), other) {
+			if index.codec = Codec(chunk.Compression()); chunk.GetOffsetIndexLocation() == nil || (index.codec != Zstd && index.codec != Snappy) || slices.ContainsFunc(chunk.Encodings(), other) {
 				return nil, errors.New("it lacks the page index, compression or encoding that Frazil writes")
 			}
 			locations, err := offsets.GetOffsetIndex(c)
@@ -72,12 +69,64 @@ func ReadIndex(source *file.Reader) (*Index, error) {
 				return nil, err
 			}
 			for _, l := range locations.GetPageLocations() {
-				index.columns[c] = append(index.columns[c], page{index.rows + uint64(l.FirstRowIndex), l.Offset, l.CompressedPageSize})
+				index.columns[c] = append(index.columns[c], page{index.Rows + uint64(l.FirstRowIndex), l.Offset, l.CompressedPageSize})
 			}
 		}
-		index.rows += uint64(group.NumRows())
+		index.Rows += uint64(group.NumRows())
 	}
 	return index, nil
+}
+
+// As gives the index of those of the file's columns that a later form of its type has, and the Converter to that form.
+func (x *Index) As(t *row.Type) (*Index, *row.Converter, error) {
+	if Alike(x.Type, t) {
+		return x, nil, nil
+	}
+	var ids []int
+	for _, f := range t.Fields {
+		ids = append(ids, f.ID)
+	}
+	some := &Index{Type: x.Type.Only(ids), Rows: x.Rows, codec: x.codec}
+	byField := make(map[int][][]page)
+	for rest, i := x.columns, 0; i < len(x.Type.Fields); i++ {
+		f := x.Type.Fields[i]
+		n := max(1, f.FirstLeaf(len(f.Fields)))
+		byField[f.ID], rest = rest[:n], rest[n:]
+	}
+	for _, f := range some.Type.Fields {
+		some.columns = append(some.columns, byField[f.ID]...)
+	}
+	converter, err := t.ConverterFrom(some.Type)
+	return some, converter, err
+}
+
+// Within gives the end of the rows from a position whose pages take about so many bytes. It is above that position.
+func (x *Index) Within(pos uint64, bytes int64) uint64 {
+	return pos + 1 + uint64(sort.Search(int(x.Rows-pos-1), func(more int) bool {
+		var size int64
+		for _, length := range x.Extents(pos, pos+uint64(more)+2) {
+			size += length
+		}
+		return size > bytes
+	}))
+}
+
+// Extents yields the offsets and lengths of the parts of the file that hold some rows.
+func (x *Index) Extents(first, end uint64) iter.Seq2[int64, int64] {
+	return func(yield func(offset, length int64) bool) {
+		for _, pages := range x.columns {
+			pages = pages[holding(pages, first) : holding(pages, end-1)+1]
+			start := pages[0].offset
+			for i, p := range pages {
+				if after := p.offset + int64(p.size); i+1 == len(pages) || pages[i+1].offset != after {
+					if !yield(start, after-start) {
+						return
+					}
+					start = pages[min(i+1, len(pages)-1)].offset
+				}
+			}
+		}
+	}
 }
 
 // Columns counts the file's leaf columns.

@@ -59,6 +59,11 @@ func (l *levels) peek() (level int) {
 	return level
 }
 
+// all reports whether the next n levels are one run of a level.
+func (l *levels) all(level, n int) bool {
+	return l.width == 0 || (l.peek() == level && l.packed == nil && l.left >= n)
+}
+
 // skip passes n levels, and counts those that are the highest.
 func (l *levels) skip(n, highest int) (count int) {
 	if l.width == 0 {

@@ -1,6 +1,7 @@
 package pages
 
 import (
+	"encoding/binary"
 	"fmt"
 	"io"
 	"slices"
@@ -74,25 +75,45 @@ func (r *Reader) Row(pos uint64) (_ []byte, err error) {
 			err = fmt.Errorf("row %d: %v", pos, cause)
 		}
 	}()
-	if pos >= r.index.rows {
+	if pos >= r.index.Rows {
 		return nil, fmt.Errorf("it has no row %d", pos)
 	}
-	for i, c := range r.root.columns {
-		if pos < c.at || pos >= c.end {
-			if err := c.load(r.source, r.index.columns[i], r.index.rows, pos, &r.stored); err != nil {
-				return nil, err
+	root, leaf := r.root, 0
+	image := append(root.joined[:0], make([]byte, (len(root.children)+7)/8)...)
+	for i, field := range root.children {
+		for _, c := range field.columns {
+			if pos < c.at || pos >= c.end {
+				if err := c.load(r, r.index.columns[leaf], pos); err != nil {
+					return nil, err
+				}
 			}
+			leaf++
 		}
-		c.skipTo(pos)
-		c.at = pos + 1
+		if c := field.columns[0]; c.dense && field.children == nil {
+			image = c.appendDense(image, pos)
+			continue
+		}
+		for _, c := range field.columns {
+			c.skipTo(pos)
+			c.at = pos + 1
+		}
+		switch value := field.read(); {
+		case value == nil:
+			image[i>>3] |= 1 << (i & 7)
+		case field.typ.Width > 0:
+			image = append(image, value...)
+		default:
+			image = append(binary.AppendUvarint(image, uint64(len(value))), value...)
+		}
 	}
-	return r.root.read(), nil
+	root.joined = image
+	return image, nil
 }
 
 // read takes the node's next value, or nil.
 func (n *node) read() []byte {
 	first := n.columns[0]
-	level := first.defined.peek()
+	level := first.level()
 	if null := level < n.defined; null || (n.depth > 0 && level == n.defined) {
 		for _, c := range n.columns {
 			c.skip(1)

@@ -19,22 +19,18 @@ type File struct {
 }
 
 // NewFile makes the map of a file that has rows.
-func NewFile(path string, rows Set) File { return File{Path: path, First: rows.first(), Rows: rows} }
+func NewFile(path string, rows Set) File {
+	for _, segment := range rows.Segments {
+		segment.Low.RunOptimize()
+	}
+	return File{Path: path, First: rows.first(), Rows: rows}
+}
 
 // Files is a bucket's data files, by partition and in order of their numbers.
 type Files map[uint32][]File
 
 // Add adds a file whose numbers are above all others of its partition.
 func (f Files) Add(partition uint32, file File) { f[partition] = append(f[partition], file) }
-
-// Locate finds the file of a row, or nil, and the row's rank there.
-func (f Files) Locate(ref Ref) (_ *File, rank uint64) {
-	file, segment := f.find(ref)
-	if segment == nil {
-		return nil, 0
-	}
-	return file, segment.Before + segment.Low.Rank(uint32(uint16(ref.Number))) - 1
-}
 
 // Holds reports whether any file has the row.
 func (f Files) Holds(ref Ref) bool {

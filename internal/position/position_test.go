@@ -31,7 +31,7 @@ func TestMergeKeepsNumbersAndMovesPositions(t *testing.T) {
 	files.Replace(7, 2, 1)
 	for number, want := range map[uint64]string{5: "a1", 6: "bc3", 70_001: "bc0", far: "bc2", far + 9: "bc1", 2: "", 4: "", 70_000: "", far + 10: ""} {
 		got := ""
-		if file, rank := files.Locate(Ref{7, number}); file != nil && file.Path == "bc" {
+		if file, rank := (&Locator{Files: files}).Locate(Ref{7, number}); file != nil && file.Path == "bc" {
 			got = fmt.Sprint(file.Path, order[rank])
 		} else if file != nil {
 			got = fmt.Sprint(file.Path, rank)
@@ -45,7 +45,7 @@ func TestARangeIsItsNumbers(t *testing.T) {
 	rows.AddRange(65_000, 200_000)
 	files := Files{0: {NewFile("a", rows)}}
 	for _, number := range []uint64{65_000, 65_535, 65_536, 264_999} {
-		_, rank := files.Locate(Ref{0, number})
+		_, rank := (&Locator{Files: files}).Locate(Ref{0, number})
 		require.Equal(t, number-65_000, rank)
 	}
 	require.False(t, files.Holds(Ref{0, 265_000}))

@@ -1,6 +1,7 @@
 package row
 
 import (
+	"encoding/binary"
 	"errors"
 	"math"
 	"strconv"
@@ -73,6 +74,18 @@ func present(value []byte) []byte {
 	return value
 }
 
+// isASCII reports whether text has some bytes, and none above 127.
+func isASCII(text []byte) bool {
+	all, some := uint64(0), len(text) > 0
+	for ; len(text) >= 8; text = text[8:] {
+		all |= binary.LittleEndian.Uint64(text)
+	}
+	for _, c := range text {
+		all |= uint64(c)
+	}
+	return some && all&0x8080808080808080 == 0
+}
+
 func (t *Type) textGetter(a array.StringLike, zone *time.Location) Getter {
 	text := func(i int) []byte {
 		s := a.Value(i)
@@ -80,6 +93,10 @@ func (t *Type) textGetter(a array.StringLike, zone *time.Location) Getter {
 	}
 	switch {
 	case t.Kind == String:
+		if plain, ok := a.(*array.String); ok && plain.Len() > 0 && isASCII(plain.ValueBytes()) { // so every part of it is UTF-8 too
+			offsets, data := plain.ValueOffsets(), plain.Data().Buffers()[2].Bytes()
+			return func(i int) ([]byte, error) { return data[offsets[i]:offsets[i+1]], nil }
+		}
 		return func(i int) ([]byte, error) {
 			if value := text(i); utf8.Valid(value) {
 				return value, nil

@@ -71,7 +71,7 @@ func (c *Converter) Append(dst, value []byte) []byte {
 	}
 	var few [32][]byte
 	earlier := slices.Grow(few[:0], len(c.from.Fields))[:len(c.from.Fields)]
-	for len(value) > 0 { // once for a struct, and for each element of a list or map
+	for once := c.to.Kind == Struct; once || len(value) > 0; once = false { // or for each element of a list or map
 		value = c.from.Split(value, earlier)
 		nulls := len(dst)
 		dst = append(dst, make([]byte, (len(c.sources)+7)/8)...)

@@ -39,11 +39,11 @@ func chunkStart(chunk *metadata.ColumnChunkMetaData) int64 {
 	return chunk.DataPageOffset()
 }
 
-// pageLengths counts the values of each data page of a chunk, and asserts zstd, version 1 and one simple encoding.
+// pageLengths counts the values of each data page of a chunk, and asserts zstd or snappy, version 1 and one simple encoding.
 func pageLengths(t *testing.T, group *file.RowGroupReader, column int) (lengths []int) {
 	chunk, err := group.MetaData().ColumnChunk(column)
 	require.NoError(t, err)
-	require.Equal(t, compress.Codecs.Zstd, chunk.Compression())
+	require.Contains(t, []compress.Compression{compress.Codecs.Zstd, compress.Codecs.Snappy}, chunk.Compression())
 	want := parquet.Encodings.Plain
 	if chunk.HasDictionaryPage() {
 		want = parquet.Encodings.RLEDict

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package hottier
+
+func preferHugePages[T any]([]T) {}
