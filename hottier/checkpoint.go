@@ -36,10 +36,13 @@ func (b *Bucket) Discard(ctx context.Context) error {
 	return err
 }
 
-// DropHints removes what Pebble has of the hints with a prefix.
-func (b *Bucket) DropHints(ctx context.Context, prefix []byte) error {
+// DropHints removes what Pebble has of the hints with a prefix. It first gives the checkpoint a state that does without them.
+func (b *Bucket) DropHints(ctx context.Context, prefix, state []byte) error {
 	b.storing.Lock()
 	defer b.storing.Unlock()
+	if err := b.store.ingest(ctx, func(w *ingestion) error { return w.Set(b.pebbleKey(nil, spaceCheckpoint, nil), state) }); err != nil {
+		return err
+	}
 	return b.store.db.Excise(ctx, pebble.KeyRange{Start: b.pebbleKey(nil, letters[Hints], prefix), End: b.pebbleKey(nil, letters[Hints], successor(prefix))})
 }
 

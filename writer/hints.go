@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"encoding/gob"
 	"slices"
 
 	"github.com/zeebo/xxh3"
@@ -105,12 +106,31 @@ func (w *Writer) planHints(ctx context.Context, had map[int]bool, all, unknown [
 	}
 	for id := range had {
 		if _, kept := w.whole[id]; !kept {
-			if err := w.Hot.DropHints(ctx, binary.BigEndian.AppendUint32(nil, uint32(id))); err != nil {
+			if err := w.dropHints(ctx, id); err != nil {
 				return nil, err
 			}
 		}
 	}
 	return files, nil
+}
+
+// dropHints removes an index from Pebble, and from the checkpoint there, which a recovery would otherwise believe if the
+// column had an index again by then.
+func (w *Writer) dropHints(ctx context.Context, column int) error {
+	stored, err := w.Hot.Checkpoint()
+	if stored == nil {
+		return err
+	}
+	var c checkpoint
+	if err := gob.NewDecoder(bytes.NewReader(stored)).Decode(&c); err != nil {
+		return err
+	}
+	delete(c.Indexes, column)
+	var state bytes.Buffer
+	if err := gob.NewEncoder(&state).Encode(c); err != nil {
+		return err
+	}
+	return w.Hot.DropHints(ctx, binary.BigEndian.AppendUint32(nil, uint32(column)), state.Bytes())
 }
 
 // buildHints makes the hints of some files' rows, as they stood at the recovery.

@@ -71,6 +71,20 @@ func TestLookupsByPrefixAndIndex(t *testing.T) {
 	}
 }
 
+func TestAnIndexThatCameBackOutlivesACrash(t *testing.T) {
+	s := testkit.Start(t)
+	table := pairs(s, "a.t", `"buckets": 1, "indexes": ["v"]`)
+	table.Commit(ids(1, 3, 7))
+	s.Restart() // so that a checkpoint has the index
+	patch(s, table, `{"indexes": []}`).Want(t, http.StatusOK)
+	patch(s, table, `{"indexes": ["v"]}`).Want(t, http.StatusOK)
+	takeOver(t, s, table, 0)
+	table.Post("", ids(4, 4, 0)).Refused(t, http.StatusServiceUnavailable, "taken over") // the table recovers from that checkpoint
+	lists, err := table.LookupIndex(t.Context(), "v", 7)
+	require.NoError(t, err)
+	require.Len(t, lists[0], 3)
+}
+
 func TestLongSelectionsComeWholeAndInOrder(t *testing.T) {
 	s := testkit.Start(t)
 	table := pairs(s, "a.b")
