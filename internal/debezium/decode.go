@@ -40,7 +40,8 @@ func (d *decoder) decode(text []byte, line int) error {
 	if err != nil {
 		return skip(d.options, at(line, err), text)
 	}
-	if len(writes) > 1 { // so that an event is not set aside after half of it has been taken
+	if d.old.Then = nil; len(writes) > 1 { // so that an event is not set aside after half of it has been taken
+		d.old.Then = writes[1]
 		err = codec.Emit(writes[1], d.schema, d.options, func(*row.Write) error { return nil })
 	}
 	for _, w := range writes {

@@ -18,4 +18,5 @@ type Write struct {
 	Values Values
 	Given  []bool // by field, whether the input named it; one that it did not is nil in Values
 	Line   int    // where it starts in the input; for Arrow and Parquet, the row
+	Then   *Write // if not nil, the next write, without which this one must not be taken
 }

@@ -84,6 +84,19 @@ func TestDebeziumUnchangedLargeValuesSurvive(t *testing.T) {
 	requireMirrored(t, table, row(1, 3, text))
 }
 
+func TestDebeziumEventsAreSkippedWhole(t *testing.T) {
+	s := testkit.Start(t)
+	table := pairs(s, "a.b", `"version_column": "v"`)
+	table.Put(`{"id":1,"v":1}`)
+	move := func(after string) string {
+		return `{"op": "u", "source": {}, "before": {"id": 1}, "after": ` + after + "}\n"
+	}
+	table.Post(asDebezium+"&on_error=skip", move(`{"id": 2, "v": null}`)).Want(t, 200)
+	requireMirrored(t, table, `{"id":1,"v":1}`)
+	table.Post(asDebezium, move(`{"id": 2, "v": 2}`)).Want(t, 200)
+	requireMirrored(t, table, `{"id":2,"v":2}`)
+}
+
 func TestDebeziumTruncate(t *testing.T) {
 	table := mirror(t, "long")
 	table.Post(asDebezium, captured("t", "r", `{"id": 1}`)).Want(t, 200)

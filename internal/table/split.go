@@ -70,23 +70,40 @@ func (s *splitter) settle(ctx context.Context) error {
 }
 
 func (s *splitter) add(w *row.Write) error {
+	if w.Then != nil {
+		if _, _, err := s.check(w.Then); err != nil {
+			return err
+		}
+	}
+	bucket, values, err := s.check(w)
+	switch {
+	case err != nil:
+	case w.Action == row.Truncate:
+		for bucket := range s.batches {
+			s.put(bucket, &s.record, nil)
+		}
+	default:
+		s.put(bucket, &s.record, values)
+	}
+	return err
+}
+
+// check refuses a write, or fills in its record and gives its bucket and the values to keep.
+func (s *splitter) check(w *row.Write) (bucket int, _ row.Values, _ error) {
 	if err := s.engine.Check(w, s.partial); err != nil {
-		return err
+		return 0, nil, err
 	}
 	r, values := &s.record, w.Values
 	r.Line, r.Action, r.Partial, r.Key, r.Absent = uint32(w.Line), w.Action, s.partial, r.Key[:0], r.Absent[:0]
 	if w.Action == row.Truncate {
-		for bucket := range s.batches {
-			s.put(bucket, r, nil)
-		}
-		return nil
+		return 0, nil, nil
 	}
-	bucket := int(s.only % uint32(len(s.batches)))
+	bucket = int(s.only % uint32(len(s.batches)))
 	if s.schema.Keyed() {
 		bucket, r.Key = s.schema.BucketOf(values), s.schema.KeyOf(r.Key, values)
 		if len(r.Key) > s.maxKey {
 			if err := s.checkKey(values); err != nil {
-				return err
+				return 0, nil, err
 			}
 		}
 	}
@@ -97,13 +114,12 @@ func (s *splitter) add(w *row.Write) error {
 		r.Absent = merge.AppendAbsent(r.Absent, w.Given)
 	}
 	if size := s.schema.SizeOver(values, s.maxRow); size > 0 {
-		return &fault.Input{
+		return 0, nil, &fault.Input{
 			Column: s.schema.Fields[largest(values)].Name,
 			Cause:  fault.TooLarge.New("the row takes %d bytes, and the log allows %d, a third of the NATS payload limit", size, s.maxRow),
 		}
 	}
-	s.put(bucket, r, values)
-	return nil
+	return bucket, values, nil
 }
 
 func (s *splitter) put(bucket int, r *writer.Record, values row.Values) {
