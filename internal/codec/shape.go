@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/apache/iceberg-go"
 
@@ -87,12 +88,16 @@ func isNumber(kind row.Kind) bool { return kind >= row.Int && kind <= row.Decima
 // narrow keeps the candidates that hold a value, which is spelled for each kind by spell, or else is nil.
 func (s *shape) narrow(spell func(row.Kind) []byte) {
 	var scratch [16]byte
+	zone := s.notation.zone
+	if zone != nil { // a time that its clocks skip or repeat rules nothing out, so that decoding refuses it
+		zone = time.UTC
+	}
 	s.candidates = slices.DeleteFunc(s.candidates, func(t *row.Type) bool {
 		text := spell(t.Kind)
 		if text == nil || !keeps(t.Kind, text) {
 			return true
 		}
-		_, err := t.ParseText(scratch[:0], text, s.notation.zone)
+		_, err := t.ParseText(scratch[:0], text, zone)
 		return err != nil
 	})
 }

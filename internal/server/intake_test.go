@@ -55,6 +55,13 @@ func TestCreateFromTheBody(t *testing.T) {
 	table.Post("?create=true", `{"region":"eu","id":1,"w":1}`).Refused(t, 400, "no such column")
 }
 
+func TestAChangeOfClocksDoesNotDecideAType(t *testing.T) {
+	table := testkit.Start(t).Table("a.t")
+	for _, at := range []string{"2025-03-30 02:30", "2025-10-26 02:30"} {
+		table.Post("?create=true&key=id&timezone=Europe/Berlin", "id,at\n1,2025-01-01 10:00\n2,"+at, "Content-Type", "text/csv").Refused(t, 400, "Europe/Berlin")
+	}
+}
+
 func TestCreatorsMayRace(t *testing.T) {
 	table := testkit.Start(t).Table("a.t")
 	var writers sync.WaitGroup
