@@ -60,8 +60,10 @@ func (e *Engine) NewMerger() *Merger {
 
 var errNoRow = errors.New("the write leaves this column as it was, and the table has no row with its key")
 
-// Merge applies a write that has passed Check to a key's row, which is nil if there is none. tombstone is the highest
-// version that the key was deleted at, as Result gave it, or nil. An error is a *fault.Input, and leaves the key as it was.
+// Merge applies a write to a key's row, which is nil if there is none. tombstone is the highest version that the key was
+// deleted at, as Result gave it, or nil. An error is a *fault.Input, and leaves the key as it was.
+//
+// The write has passed Check, but perhaps that of an earlier Engine of the table, with other rules for its columns.
 func (m *Merger) Merge(before, tombstone []byte, w *Write) (Result, error) {
 	if w.Row == nil || (w.Action == row.Put && !w.Partial && m.Replaces()) {
 		return Result{Row: w.Row}, nil
@@ -109,7 +111,7 @@ func (m *Merger) stale(hasRow bool, tombstone []byte) bool {
 }
 
 func (m *Merger) older(version int) bool {
-	return m.before[version] != nil && m.schema.Fields[version].Compare(m.given[version], m.before[version]) < 0
+	return m.before[version] != nil && m.given[version] != nil && m.schema.Fields[version].Compare(m.given[version], m.before[version]) < 0
 }
 
 func (m *Merger) remove(tombstone []byte) Result {
@@ -147,6 +149,8 @@ func (m *Merger) fold(w *Write, isNew bool) error {
 		switch m.after[i] = sofar; {
 		case value == nil && f.setsNull && w.Names(i) && w.Action != row.Retract:
 			m.after[i] = nil
+		case value != nil && apply == nil:
+			return m.fail(i, f.admit(value, true))
 		case value != nil:
 			start := len(m.folded)
 			result, kept, err := apply(m.folded, sofar, value)
