@@ -36,6 +36,10 @@ func Alter(metadata icetable.Metadata, change api.TableChange, limits Limits) (c
 	}
 	if !e.schema.Equals(before) {
 		commit.Updates = append(commit.Updates, icetable.NewAddSchemaUpdate(e.schema), icetable.NewSetCurrentSchemaUpdate(-1))
+		// Where a name has passed to another column, setting the properties says that they have followed theirs already.
+		if again, err := followColumns(properties, before, e.schema); err != nil || !maps.Equal(again, properties) {
+			commit.Updates = append(commit.Updates, icetable.NewSetPropertiesUpdate(namingColumns(properties)))
+		}
 	}
 	if change.PartitionBy != nil {
 		spec, err := alterSpec(metadata, e.schema, properties, change.PartitionBy)

@@ -25,7 +25,7 @@ func CheckUpdates(updates icetable.Updates, table catalog.Record) error {
 }
 
 // CheckCommit refuses the result of a commit if it changes what kind of table this is, or its rows.
-func CheckCommit(before *catalog.Table, after icetable.Metadata, limits Limits) (Effect, error) {
+func CheckCommit(before *catalog.Table, updates icetable.Updates, after icetable.Metadata, limits Limits) (Effect, error) {
 	switch {
 	case before.Log == nil && IsStreaming(after.Properties()):
 		return Effect{}, ErrPlain(before.Name.String())
@@ -34,7 +34,7 @@ func CheckCommit(before *catalog.Table, after icetable.Metadata, limits Limits) 
 	case head(before.Metadata) != head(after):
 		return Effect{}, fault.Invalid.New("%s is a streaming table, whose branch main only Frazil moves: write the old rows again instead", before.Name)
 	}
-	return checkChange(before.Metadata, after, limits)
+	return checkChange(before.Metadata, after, updates, limits)
 }
 
 // Own lists those of some properties that are Frazil's.

@@ -21,14 +21,14 @@ type Effect struct {
 }
 
 // checkChange refuses a change that would break a streaming table's key or rows.
-func checkChange(before, after icetable.Metadata, limits Limits) (effect Effect, _ error) {
+func checkChange(before, after icetable.Metadata, updates icetable.Updates, limits Limits) (effect Effect, _ error) {
 	properties := after.Properties()
 	if before.CurrentSchema().ID != after.CurrentSchema().ID {
 		if err := limits.checkColumns(after.CurrentSchema().Fields()); err != nil {
 			return effect, err
 		}
 		var err error
-		if properties, err = amended(before, after); err != nil {
+		if properties, err = amended(before, after, updates); err != nil {
 			return effect, err
 		}
 	}
@@ -72,16 +72,10 @@ func errFixed(property string) error {
 }
 
 // amended gives the properties after a change of schema. If the change has set any that name columns, it has seen to all.
-func amended(before, after icetable.Metadata) (iceberg.Properties, error) {
-	naming := func(properties iceberg.Properties) iceberg.Properties {
-		properties = maps.Clone(properties)
-		maps.DeleteFunc(properties, func(name, _ string) bool {
-			family, _ := familyOf(name)
-			return !slices.Contains([]string{PrimaryKey, BucketKey, VersionColumn, TTLColumn, Indexes, aggregateOf, versionOf}, family)
-		})
-		return properties
-	}
-	if !maps.Equal(naming(before.Properties()), naming(after.Properties())) {
+//
+// A value that it sets may read as before and still mean another column, if that has taken a name over.
+func amended(before, after icetable.Metadata, updates icetable.Updates) (iceberg.Properties, error) {
+	if !maps.Equal(namingColumns(before.Properties()), namingColumns(after.Properties())) || slices.ContainsFunc(updates, namesColumns) {
 		return after.Properties(), nil
 	}
 	return followColumns(after.Properties(), before.CurrentSchema(), after.CurrentSchema())

@@ -1,6 +1,7 @@
 package definition
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -74,6 +75,28 @@ func followColumns(properties iceberg.Properties, before, after *iceberg.Schema)
 		}
 	}
 	return followed, nil
+}
+
+// namingColumns gives those of some properties that name columns.
+func namingColumns(properties iceberg.Properties) iceberg.Properties {
+	properties = maps.Clone(properties)
+	maps.DeleteFunc(properties, func(name, _ string) bool {
+		family, _ := familyOf(name)
+		return !slices.Contains([]string{PrimaryKey, BucketKey, VersionColumn, TTLColumn, Indexes, aggregateOf, versionOf}, family)
+	})
+	return properties
+}
+
+// namesColumns reports whether an update sets such a property.
+func namesColumns(u icetable.Update) bool {
+	if u.Action() != icetable.UpdateSetProperties {
+		return false
+	}
+	var set struct {
+		Updates iceberg.Properties `json:"updates"`
+	}
+	text, err := json.Marshal(u) // its type is not exported
+	return err == nil && json.Unmarshal(text, &set) == nil && len(namingColumns(set.Updates)) > 0
 }
 
 // familyOf splits the name of a property that belongs to a column. Any other is its own family.

@@ -112,7 +112,7 @@ func (r *Registry) guard(held *Table) catalog.Guard {
 				return err
 			}
 		}
-		effect, err := definition.CheckCommit(before, after, r.Limits.Limits)
+		effect, err := definition.CheckCommit(before, change.Commit.Updates, after, r.Limits.Limits)
 		if err == nil && effect.Reshapes && (held == nil || held.UUID() != before.UUID) {
 			return &needsBarrier{before.Record, effect.Amend}
 		}
