@@ -1,6 +1,7 @@
 package table
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 
@@ -18,10 +19,16 @@ func (r *run) admit(ctx context.Context, id *journal.Request) (repeated bool, _ 
 		if err != nil {
 			return false, err
 		}
-		if earlier.Rows > 0 && earlier.Body != id.Body {
+		switch {
+		case earlier.Rows == 0:
+			continue
+		case !bytes.Equal(earlier.Body[:contentDigest], id.Body[:contentDigest]):
 			return false, fault.Unprocessable.New("this Idempotency-Key was used with another body or other parameters: give each request its own")
+		case earlier.Body != id.Body: // progress counts a skipped row as done, so it would now be passed over in silence
+			return false, fault.Unprocessable.New("nothing more was applied, because the table has been altered since this Idempotency-Key was used, "+
+				"and would now skip other rows of the request: send those in GET /api/v1/tables/%s/rejected with a new key", r.table.Name())
 		}
-		repeated = repeated || earlier.Rows > 0
+		repeated = true
 	}
 	return repeated, nil
 }

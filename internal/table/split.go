@@ -2,7 +2,9 @@ package table
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
+	"hash/crc32"
 	"math"
 
 	"github.com/frazildb/frazil/internal/budget"
@@ -24,6 +26,7 @@ type splitter struct {
 	only           uint32 // picks the one bucket of a request to an append table
 
 	rows     int
+	skipped  uint32 // a digest of the skipped rows' ordinals
 	unleased int64
 	record   writer.Record // the latest, whose memory the next one takes
 }
@@ -36,6 +39,7 @@ func (s *splitter) decode(ctx context.Context, w Write) error {
 	if w.SkipErrors {
 		options.Skip = func(bad *fault.Input, text []byte) error {
 			s.unleased += s.rejections.skip(bad, text)
+			s.skipped = crc32.Update(s.skipped, crc32.IEEETable, binary.BigEndian.AppendUint32(nil, s.record.Ordinal+1))
 			return s.next(ctx)
 		}
 	}
@@ -52,7 +56,7 @@ func (s *splitter) decode(ctx context.Context, w Write) error {
 	return s.settle(ctx)
 }
 
-// next moves on from a row. A skipped one has its ordinal too, so that the others keep theirs whatever the schema is.
+// next moves on from a row. A skipped one has its ordinal too.
 func (s *splitter) next(ctx context.Context) error {
 	if s.record.Ordinal++; s.record.Ordinal == math.MaxUint32 {
 		return fault.TooLarge.New("a request may have at most %d rows", uint32(math.MaxUint32-1))

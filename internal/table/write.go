@@ -71,6 +71,9 @@ func (r *Registry) newSplitter(schema *row.Schema, engine *merge.Engine, w Write
 	}
 }
 
+// A request's Body is so many bytes of its content's digest, and then a digest of which rows were skipped.
+const contentDigest = 12
+
 // read decodes a request, and gives its identity if it has an idempotency key.
 func (s *splitter) read(ctx context.Context, w Write) (*journal.Request, error) {
 	if w.IdempotencyKey == "" {
@@ -82,6 +85,7 @@ func (s *splitter) read(ctx context.Context, w Write) (*journal.Request, error) 
 	err := s.decode(ctx, w)
 	_, _ = fmt.Fprint(content, w.Options.Meaning(), w.Partial) // a hash cannot fail
 	id.Body = content.Sum128().Bytes()
+	binary.BigEndian.PutUint32(id.Body[contentDigest:], s.skipped)
 	return id, err
 }
 
