@@ -199,28 +199,80 @@ func TestWritersAndReadersGoOnWhileATableIsAltered(t *testing.T) {
 	table.Sound(keys)
 }
 
-func TestARequestThatSpansAChangeKeepsItsMeaning(t *testing.T) {
-	s := testkit.Start(t)
-	table := pairs(s, "a.b", `"merge": "partial"`)
+// spanning sends many rows in a request that ends only after they have been decoded and meanwhile has returned.
+func spanning(t *testing.T, s *testkit.Server, table *testkit.Table, rows string, want int, meanwhile func()) {
+	require.Eventually(t, func() bool { return s.Tables.Writes.Used() == 0 }, time.Minute, time.Millisecond)
 	body, sending := io.Pipe()
 	var status errgroup.Group
 	status.Go(func() error {
 		request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, s.URL+table.Path+"/rows", body)
 		request.Close = true
 		response, err := http.DefaultClient.Do(request)
-		if err == nil && (response.Body.Close() != nil || response.StatusCode != http.StatusOK) {
+		if err == nil && (response.Body.Close() != nil || response.StatusCode != want) {
 			err = fmt.Errorf("the write got %s", response.Status)
 		}
 		return err
 	})
-	_, err := io.WriteString(sending, ids(1, 20_000, 5))
+	_, err := io.WriteString(sending, rows)
 	require.NoError(t, err)
 	require.Eventually(t, func() bool { return s.Tables.Writes.Used() > 0 }, time.Minute, time.Millisecond)
-	patch(s, table, `{"rename_columns": {"v": "old"}, "add_columns": [{"name": "v", "type": "string"}]}`).Want(t, http.StatusOK)
-	table.Put(`{"id":1,"v":"new"}`)
+	meanwhile()
 	require.NoError(t, sending.Close())
 	require.NoError(t, status.Wait())
+}
+
+func TestARequestThatSpansAChangeKeepsItsMeaning(t *testing.T) {
+	s := testkit.Start(t)
+	table := pairs(s, "a.b", `"merge": "partial"`)
+	spanning(t, s, table, ids(1, 20_000, 5), http.StatusOK, func() {
+		patch(s, table, `{"rename_columns": {"v": "old"}, "add_columns": [{"name": "v", "type": "string"}]}`).Want(t, http.StatusOK)
+		table.Put(`{"id":1,"v":"new"}`)
+	})
 	require.Equal(t, []string{`{"id":1,"old":5,"v":"new"}`}, lookUp(t, table, 1))
+}
+
+func TestARequestMaySpanAChangeOfRules(t *testing.T) {
+	s := testkit.Start(t)
+	sums := pairs(s, "a.sums", `"merge": "aggregate", "properties": {"frazil.aggregate.v": "sum"}`)
+	sums.Commit(`{"id":0,"v":5}`)
+	spanning(t, s, sums, `{"id":0,"v":2,"_op":"retract"}`+ids(1, 20_000, 5), http.StatusUnprocessableEntity, func() {
+		patch(s, sums, `{"properties": {"frazil.aggregate.v": "max"}}`).Want(t, http.StatusOK)
+	})
+	require.Equal(t, []string{`{"id":0,"v":5}`, `{"id":1,"v":5}`}, lookUp(t, sums, 0, 1))
+	require.Contains(t, rejected(t, sums)[0].Reason, "max cannot be undone")
+	sums.Sound(20_001)
+
+	parts := pairs(s, "a.parts", `"merge": "partial"`)
+	patch(s, parts, `{"add_columns": [{"name": "seq", "type": "long"}]}`).Want(t, http.StatusOK)
+	parts.Commit(`{"id":1,"v":1,"seq":7}`)
+	spanning(t, s, parts, ids(1, 20_000, 5), http.StatusOK, func() {
+		patch(s, parts, `{"properties": {"frazil.version-column.v": "seq"}}`).Want(t, http.StatusOK)
+	})
+	require.Equal(t, []string{`{"id":1,"v":5,"seq":7}`}, lookUp(t, parts, 1))
+}
+
+func TestAColumnThatTakesANameOverKeepsItsRules(t *testing.T) {
+	s := testkit.Start(t)
+	table := pairs(s, "a.b", `"merge": "aggregate", "indexes": ["v"], "properties": {"frazil.aggregate.v": "sum"}`)
+	patch(s, table, `{"drop_columns": ["v"], "add_columns": [{"name": "v", "type": "double", "aggregate": "sum"}], "indexes": ["v"]}`).Want(t, http.StatusOK)
+	table.Put(`{"id":1,"v":0.25} {"id":1,"v":0.25}`)
+	require.Equal(t, `{"id":1,"v":0.5}`+"\n", s.Do(http.MethodGet, table.Path+"/rows?index=v&key=0.5", "").Body)
+
+	table = pairs(s, "a.c", `"indexes": ["v"]`)
+	patch(s, table, `{"rename_columns": {"v": "old"}, "add_columns": [{"name": "v", "type": "string"}], "indexes": ["v"]}`).Want(t, http.StatusOK)
+	require.Equal(t, []string{"v"}, table.Info().Indexes)
+}
+
+func TestARetryThatWouldSkipOtherRowsIsRefused(t *testing.T) {
+	s := testkit.Start(t)
+	table := pairs(s, "a.b", `"buckets": 1`)
+	const rows = `{"id":1,"w":1} {"id":2} {"id":"x"}`
+	table.Post("?on_error=skip", rows, "Idempotency-Key", "k").Want(t, http.StatusOK)
+	patch(s, table, `{"add_columns": [{"name": "other", "type": "long"}]}`).Want(t, http.StatusOK)
+	table.Post("?on_error=skip", rows, "Idempotency-Key", "k").Want(t, http.StatusOK)
+	patch(s, table, `{"add_columns": [{"name": "w", "type": "long"}]}`).Want(t, http.StatusOK)
+	table.Post("?on_error=skip", rows, "Idempotency-Key", "k").Refused(t, http.StatusUnprocessableEntity, "would now skip other rows")
+	table.Sound(1)
 }
 
 func TestArrowFollowersGetANewStreamWhereColumnsChange(t *testing.T) {
