@@ -2,7 +2,9 @@ package table
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
+	"hash/crc32"
 	"math"
 
 	"github.com/frazildb/frazil/internal/budget"
@@ -24,6 +26,7 @@ type splitter struct {
 	only           uint32 // picks the one bucket of a request to an append table
 
 	rows     int
+	skipped  uint32 // a digest of the skipped rows' ordinals
 	unleased int64
 	record   writer.Record // the latest, whose memory the next one takes
 }
@@ -36,6 +39,7 @@ func (s *splitter) decode(ctx context.Context, w Write) error {
 	if w.SkipErrors {
 		options.Skip = func(bad *fault.Input, text []byte) error {
 			s.unleased += s.rejections.skip(bad, text)
+			s.skipped = crc32.Update(s.skipped, crc32.IEEETable, binary.BigEndian.AppendUint32(nil, s.record.Ordinal+1))
 			return s.next(ctx)
 		}
 	}
@@ -52,7 +56,7 @@ func (s *splitter) decode(ctx context.Context, w Write) error {
 	return s.settle(ctx)
 }
 
-// next moves on from a row. A skipped one has its ordinal too, so that the others keep theirs whatever the schema is.
+// next moves on from a row. A skipped one has its ordinal too.
 func (s *splitter) next(ctx context.Context) error {
 	if s.record.Ordinal++; s.record.Ordinal == math.MaxUint32 {
 		return fault.TooLarge.New("a request may have at most %d rows", uint32(math.MaxUint32-1))
@@ -70,23 +74,40 @@ func (s *splitter) settle(ctx context.Context) error {
 }
 
 func (s *splitter) add(w *row.Write) error {
+	if w.Then != nil {
+		if _, _, err := s.check(w.Then); err != nil {
+			return err
+		}
+	}
+	bucket, values, err := s.check(w)
+	switch {
+	case err != nil:
+	case w.Action == row.Truncate:
+		for bucket := range s.batches {
+			s.put(bucket, &s.record, nil)
+		}
+	default:
+		s.put(bucket, &s.record, values)
+	}
+	return err
+}
+
+// check refuses a write, or fills in its record and gives its bucket and the values to keep.
+func (s *splitter) check(w *row.Write) (bucket int, _ row.Values, _ error) {
 	if err := s.engine.Check(w, s.partial); err != nil {
-		return err
+		return 0, nil, err
 	}
 	r, values := &s.record, w.Values
 	r.Line, r.Action, r.Partial, r.Key, r.Absent = uint32(w.Line), w.Action, s.partial, r.Key[:0], r.Absent[:0]
 	if w.Action == row.Truncate {
-		for bucket := range s.batches {
-			s.put(bucket, r, nil)
-		}
-		return nil
+		return 0, nil, nil
 	}
-	bucket := int(s.only % uint32(len(s.batches)))
+	bucket = int(s.only % uint32(len(s.batches)))
 	if s.schema.Keyed() {
 		bucket, r.Key = s.schema.BucketOf(values), s.schema.KeyOf(r.Key, values)
 		if len(r.Key) > s.maxKey {
 			if err := s.checkKey(values); err != nil {
-				return err
+				return 0, nil, err
 			}
 		}
 	}
@@ -97,13 +118,12 @@ func (s *splitter) add(w *row.Write) error {
 		r.Absent = merge.AppendAbsent(r.Absent, w.Given)
 	}
 	if size := s.schema.SizeOver(values, s.maxRow); size > 0 {
-		return &fault.Input{
+		return 0, nil, &fault.Input{
 			Column: s.schema.Fields[largest(values)].Name,
 			Cause:  fault.TooLarge.New("the row takes %d bytes, and the log allows %d, a third of the NATS payload limit", size, s.maxRow),
 		}
 	}
-	s.put(bucket, r, values)
-	return nil
+	return bucket, values, nil
 }
 
 func (s *splitter) put(bucket int, r *writer.Record, values row.Values) {
