@@ -13,7 +13,7 @@ import (
 // charted leaves plain Parquet out, which updates nothing.
 var charted = map[string]string{
 	"updates frazil": "Frazil", "updates postgres": "PostgreSQL", "updates duckdb": "DuckDB",
-	"updates pyiceberg": "PyIceberg", "updates delta": "delta-rs", "updates spark": "Spark on Iceberg",
+	"updates pyiceberg": "PyIceberg", "updates delta": "delta-rs", "updates spark": "Spark on Iceberg", "updates paimon": "Paimon",
 }
 
 // drawChart draws the rates of updates as bars, on a white ground that suits a dark page too.

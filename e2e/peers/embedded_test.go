@@ -20,7 +20,7 @@ import (
 
 const loadBatch = 1_000_000
 
-// An embedded is a peer that is a library, in a Python process. embedded/peer.py describes what the two say.
+// An embedded is a peer that is a library, in a process of its own. embedded/peer.py describes what the two say.
 type embedded struct {
 	process   *exec.Cmd
 	commands  io.WriteCloser
@@ -28,14 +28,31 @@ type embedded struct {
 	batchFile string
 }
 
+func embeddedCommand(t *testing.T, name, temporary string) []string {
+	sources, err := filepath.Abs(filepath.Join("e2e", "peers", "embedded"))
+	require.NoError(t, err)
+	if name != "paimon" {
+		return []string{filepath.Join(installed, "venv", "bin", "python"), "-B", filepath.Join(sources, name+"_peer.py")}
+	}
+	// Spark's jars supply Arrow and Hadoop.
+	sparkJars, err := filepath.Glob(filepath.Join(installed, "venv", "lib", "*", "site-packages", "pyspark", "jars"))
+	require.NoError(t, err)
+	require.Len(t, sparkJars, 1)
+	return []string{
+		"java", fmt.Sprintf("-Xmx%dm", memoryMiB(t)), "-XX:+UseParallelGC", "-Djava.io.tmpdir=" + temporary,
+		"--add-opens=java.base/java.nio=ALL-UNNAMED", "-Dio.netty.tryReflectionSetAccessible=true",
+		"-classpath", filepath.Join(installed, "paimon", "*") + ":" + filepath.Join(sparkJars[0], "*"), filepath.Join(sources, "PaimonPeer.java"),
+	}
+}
+
 func startEmbedded(ctx context.Context, t *testing.T, name string) *embedded {
 	dir := t.TempDir()
-	script, err := filepath.Abs(filepath.Join("e2e", "peers", "embedded", name+"_peer.py"))
-	require.NoError(t, err)
+	command := append(embeddedCommand(t, name, dir), fmt.Sprint(memoryMiB(t)))
 	e := &embedded{batchFile: filepath.Join(dir, "batch.arrows")}
-	e.process = exec.CommandContext(ctx, filepath.Join(installed, "venv", "bin", "python"), "-B", script, fmt.Sprint(memoryMiB(t)))
+	e.process = exec.CommandContext(ctx, command[0], command[1:]...)
 	e.process.Dir, e.process.Stderr, e.process.WaitDelay = dir, t.Output(), 30*time.Second
 	e.process.Env = append(os.Environ(), "SPARK_LOCAL_IP=127.0.0.1", "TMPDIR="+dir)
+	var err error
 	e.commands, err = e.process.StdinPipe()
 	require.NoError(t, err)
 	answers, err := e.process.StdoutPipe()
@@ -48,6 +65,7 @@ func startEmbedded(ctx context.Context, t *testing.T, name string) *embedded {
 
 // stage puts rows where the peer's next command finds them.
 func (e *embedded) stage(batch *bench.Batch, changes []change) error {
+	_ = os.Remove(e.batchFile) // the peer may still have the last one mapped
 	file, err := os.Create(e.batchFile)
 	if err != nil {
 		return err
@@ -108,7 +126,7 @@ func embeddedUpdates(ctx context.Context, t *testing.T, name string) result {
 		busy += time.Since(began)
 		return len(changes), err
 	}
-	if name == "spark" { // for the JVM's compiler
+	if name == "spark" || name == "paimon" { // for the JVM's compiler
 		_, err := write()
 		require.NoError(t, err)
 		busy = 0

@@ -119,14 +119,17 @@ func (f *frazil) rowWriter(ctx context.Context, t *testing.T) func(change) error
 	}
 }
 
-func (f *frazil) reader(ctx context.Context, t *testing.T) func([]change) error {
+func (f *frazil) reader(ctx context.Context, t *testing.T) lookup {
 	w := f.dial(ctx, t)
 	var text []byte
-	return func(wanted []change) error {
+	return func(wanted []change, verify bool) error {
 		if len(wanted) == 1 {
 			answer, err := w.call(http.MethodGet, "/row?key="+strconv.FormatInt(wanted[0].key, 10), "", nil)
+			if err != nil || !verify {
+				return err
+			}
 			r := wanted[0].row()
-			if text = r.AppendJSON(text[:0]); err == nil && !bytes.Equal(bytes.TrimSpace(answer), text) {
+			if text = r.AppendJSON(text[:0]); !bytes.Equal(bytes.TrimSpace(answer), text) {
 				err = fmt.Errorf("found %s, and not %s", answer, text)
 			}
 			return err
@@ -137,7 +140,7 @@ func (f *frazil) reader(ctx context.Context, t *testing.T) func([]change) error 
 		}
 		text = append(text[:len(text)-1], "]}"...)
 		answer, err := w.call(http.MethodPost, "/lookup", "Content-Type: "+string(client.JSON)+"\r\nAccept: "+string(client.Arrow)+"\r\n", text)
-		if err != nil {
+		if err != nil || !verify {
 			return err
 		}
 		var found digest

@@ -27,6 +27,7 @@ var rateGoals = []struct {
 	{"updates frazil", "updates pyiceberg", 100},
 	{"updates frazil", "updates delta", 1},
 	{"updates frazil", "updates spark", 1},
+	{"updates frazil", "updates paimon", 1},
 	{"updates frazil", "updates duckdb", 0},
 	{"updates frazil", "updates parquet", 0},
 	{"updates skewed", "updates frazil", 0},

@@ -20,7 +20,7 @@ import (
 
 var (
 	sectionNames = []string{"disk", "updates", "single", "latency", "lookups", "scale"}
-	systemNames  = []string{"frazil", "skewed", "inserts", "json", "postgres", "duckdb", "pyiceberg", "delta", "spark", "parquet"}
+	systemNames  = []string{"frazil", "skewed", "inserts", "json", "postgres", "duckdb", "pyiceberg", "delta", "spark", "paimon", "parquet"}
 
 	sections = flag.String("sections", strings.Join(sectionNames, ","), "what to measure")
 	systems  = flag.String("systems", strings.Join(systemNames, ","), "whom to measure; skewed, inserts and json are Frazil's variants")

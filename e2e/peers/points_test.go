@@ -35,6 +35,7 @@ func (s *session) single() {
 }
 
 func (s *session) lookups() {
+	const verifyOneIn = 16 // since decoding would take the cores from the server, and not equally from each
 	s.eachServer("lookups", 1, func(ctx context.Context, t *testing.T, system server, m *model) (results []result) {
 		warm(t, system.reader(ctx, t), m)
 		for _, size := range []int{1, 100} {
@@ -45,7 +46,7 @@ func (s *session) lookups() {
 					for k := range wanted {
 						wanted[k].key = int64(k)*part + random.Int64N(part)
 					}
-					return size, read(wanted)
+					return size, read(wanted, random.IntN(verifyOneIn) == 0)
 				}
 			})
 			r := measure(t, system.Pid(), func() (tally, error) { return drive(ctx, *shortDuration, steps) })
@@ -57,11 +58,11 @@ func (s *session) lookups() {
 }
 
 // warm looks every key up once, so that each row that fits is in the server's memory.
-func warm(t *testing.T, read func([]change) error, m *model) {
+func warm(t *testing.T, read lookup, m *model) {
 	phase("the warm-up", func() {
 		buffer := make([]change, 10_000)
 		for from := 0; from < *keys; from += len(buffer) {
-			require.NoError(t, read(m.firstRows(buffer, from)))
+			require.NoError(t, read(m.firstRows(buffer, from), true))
 		}
 	})
 }

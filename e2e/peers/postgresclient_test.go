@@ -78,13 +78,13 @@ func (p *postgres) rowWriter(ctx context.Context, t *testing.T) func(change) err
 	}
 }
 
-func (p *postgres) reader(ctx context.Context, t *testing.T) func([]change) error {
+func (p *postgres) reader(ctx context.Context, t *testing.T) lookup {
 	conn := p.connect(ctx, t)
 	execute(ctx, t, conn, "SET plan_cache_mode = force_generic_plan")
 	prepare(ctx, t, conn, "one", "SELECT * FROM rows WHERE id = $1")
 	prepare(ctx, t, conn, "many", "SELECT * FROM rows WHERE id = ANY($1)")
 	values := make([][]byte, 1)
-	return func(wanted []change) error {
+	return func(wanted []change, verify bool) error {
 		statement, value := "one", network.AppendUint64(values[0][:0], uint64(wanted[0].key))
 		if len(wanted) > 1 {
 			statement, value = "many", value[:0]
@@ -97,7 +97,12 @@ func (p *postgres) reader(ctx context.Context, t *testing.T) func([]change) erro
 			}
 		}
 		values[0] = value
-		found, err := digestAnswer(conn.ExecPrepared(unwatched, statement, values, allBinary, allBinary))
+		answer := conn.ExecPrepared(unwatched, statement, values, allBinary, allBinary)
+		if !verify {
+			_, err := answer.Close()
+			return err
+		}
+		found, err := digestAnswer(answer)
 		if err != nil {
 			return err
 		}

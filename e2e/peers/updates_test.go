@@ -17,12 +17,15 @@ type server interface {
 	Pid() int
 	// rowWriter gives a client that upserts one row at a time.
 	rowWriter(context.Context, *testing.T) func(change) error
-	// reader gives a client that looks up distinct keys, and fails unless it finds their rows.
-	reader(context.Context, *testing.T) func([]change) error
+	// reader gives a client that looks up distinct keys.
+	reader(context.Context, *testing.T) lookup
 	// finish does what is left to do for the acknowledged writes.
 	finish(context.Context) error
 	digest(context.Context, *testing.T) digest
 }
+
+// A lookup fetches rows. With verify it decodes them too, and fails unless they are the wanted ones.
+type lookup func(wanted []change, verify bool) error
 
 // measureWrites counts the time until the server has finished.
 func measureWrites(ctx context.Context, t *testing.T, s server, d time.Duration, steps []step) result {
@@ -57,7 +60,7 @@ func (s *session) runPostgres(name string, keys int) {
 func (s *session) updates() {
 	s.runFrazil("frazil", "updates frazil", *keys, uniform, client.Arrow)
 	s.runPostgres("updates postgres", *keys)
-	for _, name := range []string{"duckdb", "pyiceberg", "delta", "spark", "parquet"} {
+	for _, name := range []string{"duckdb", "pyiceberg", "delta", "spark", "paimon", "parquet"} {
 		s.runOne(name, "updates "+name, func(ctx context.Context, t *testing.T) result { return embeddedUpdates(ctx, t, name) })
 	}
 	s.runFrazil("skewed", "updates skewed", *keys, skewed, client.Arrow)
@@ -92,14 +95,15 @@ func frazilUpdates(ctx context.Context, t *testing.T, loaded int, p pattern, for
 	return r
 }
 
-// reportUpkeep takes it for a backlog if the server, left alone, still works for more than a twentieth of the run.
+// reportUpkeep takes it for a backlog if the server, left alone, still works for more than a second and
+// more than a twentieth of the run.
 func (f *frazil) reportUpkeep(ctx context.Context, t *testing.T, r *result) {
 	described, err := f.table.Describe(ctx)
 	require.NoError(t, err)
 	require.Empty(t, described.Error)
 	r.Upkeep = &upkeep{Contents: described.Statistics.Contents, Throttled: f.throttled.Load(), Seconds: f.settle(ctx, t).Seconds()}
 	state := "no backlog"
-	if r.Upkeep.Backlog = r.Upkeep.Seconds > r.Seconds/20; r.Upkeep.Backlog {
+	if r.Upkeep.Backlog = r.Upkeep.Seconds > max(1, r.Seconds/20); r.Upkeep.Backlog {
 		state = "BACKLOG"
 	}
 	r.Note = fmt.Sprintf("%s: %.1f s of upkeep left; %d data and %d delete files, %s dead rows; %d answers of 429",

@@ -8,7 +8,6 @@ import os
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from pathlib import Path
 
 import pyarrow as pa
 
@@ -44,7 +43,7 @@ def memory_mib() -> int:
 
 
 def staged() -> pa.Table:
-    return pa.ipc.open_stream(Path("batch.arrows").read_bytes()).read_all()
+    return pa.ipc.open_stream(pa.memory_map("batch.arrows")).read_all()
 
 
 def serve(start: Callable[[], Peer]) -> None:

@@ -15,7 +15,7 @@ import peer
 
 class Spark(peer.Peer):
     def __init__(self) -> None:
-        (jar,) = Path(os.environ["FRAZIL_TEST_PEERS"], "jars").glob("iceberg-spark-runtime-*.jar")
+        (jar,) = Path(os.environ["FRAZIL_TEST_PEERS"], "iceberg").glob("iceberg-spark-runtime-*.jar")
         self.version = f"Spark {pyspark.__version__} with Iceberg {jar.stem.rpartition('-')[2]}"
         settings: dict[str, str | int | float | bool | None] = {
             "spark.master": f"local[{peer.CORES}]",
