@@ -33,9 +33,10 @@ type leaf struct {
 	repeated, defined []uint16 // defined is empty while no value is null
 	firstRow          int64    // in its row group
 
-	chunk  chunk
-	bounds Bounds // of the file
-	size   int64
+	chunk    chunk
+	bounds   Bounds // of the file
+	size     int64
+	unpacked int // how many more pages are not worth compressing
 }
 
 // A chunk is one column's pages in one row group.
@@ -120,7 +121,7 @@ func (l *leaf) addPage(page []byte, encoding int, bounds Bounds) {
 func (l *leaf) seal(page []byte, kind int, details func(*thrift)) []byte {
 	w := l.w
 	if w.Codec == Snappy {
-		w.packed = s2.EncodeSnappy(w.packed[:cap(w.packed)], page)
+		w.packed = l.snappy(w.packed, page)
 	} else {
 		codec, _ := compress.GetCodec(compress.Codecs.Zstd) // it is always registered
 		w.packed = codec.EncodeLevel(w.packed[:0], page, 1)
@@ -137,6 +138,21 @@ func (l *leaf) seal(page []byte, kind int, details func(*thrift)) []byte {
 	l.chunk.size += int64(len(t.bytes) + len(w.packed))
 	l.chunk.plain += int64(len(t.bytes) + len(page))
 	return slices.Concat(t.bytes, w.packed)
+}
+
+// snappy compresses a page. After one that hardly shrank, as random text does not, it only frames the next few.
+func (l *leaf) snappy(room, page []byte) []byte {
+	const skipped, literal = 15, 63 << 2 // the tag of a literal whose length, less one, follows in four bytes
+	if l.unpacked > 0 {
+		l.unpacked--
+		header := append(binary.AppendUvarint(room[:0], uint64(len(page))), literal)
+		return append(binary.LittleEndian.AppendUint32(header, uint32(len(page)-1)), page...)
+	}
+	packed := s2.EncodeSnappy(room[:cap(room)], page)
+	if 8*len(packed) > 7*len(page) {
+		l.unpacked = skipped
+	}
+	return packed
 }
 
 // appendLevels appends n levels behind their length. If none are given, all are the highest.

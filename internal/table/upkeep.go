@@ -91,7 +91,13 @@ func (r *run) compactSome(reserved map[string]bool) (took time.Duration, hurry b
 	}
 	r.upkeep.Store(&upkeepState{behind: most >= behindFiles, err: errCompaction(err)})
 	// Rewrites that can run together mostly wait, so a rest before the next ones would spare the processor little.
-	return took, most >= hurryFiles || r.together(rewrites) > 1, err
+	return took, most >= hurryFiles || r.together(rewrites) > 1 || r.mostlyDead(), err
+}
+
+// mostlyDead reports whether scans pass over nearly as many rows as they find.
+func (r *run) mostlyDead() bool {
+	tally := lake.TallyOf(r.committer.Status().Table.Metadata.CurrentSnapshot())
+	return tally.Records > 1<<20 && 20*tally.Deletes > 9*tally.Records
 }
 
 func errCompaction(cause error) error {
