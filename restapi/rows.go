@@ -31,7 +31,7 @@ func getRow(w http.ResponseWriter, r *http.Request, t *table.Table) error {
 		if found == nil {
 			return fault.NotFound.New("%s has no row with the key %q", t.Name(), parts)
 		}
-		replyJSON(w, http.StatusOK, append(codec.NewEncoder(typ).Append(nil, found), '\n'))
+		replyJSON(w, http.StatusOK, append(codec.AppendRow(make([]byte, 0, 64+3*len(found)), typ, found), '\n'))
 		return nil
 	})
 }
@@ -145,7 +145,9 @@ func (s *service) lookup(w http.ResponseWriter, r *http.Request, t *table.Table)
 	out, listed := newStream(w), by.indexed || by.Prefix
 	var rows rowWriter
 	if wantsArrow(r) {
-		rows = newArrowRows(out, schema.Type, listed)
+		arrowRows := newArrowRows(out, schema.Type, listed)
+		arrowRows.rows.Grow(min(len(keys), batchBytes/schema.Size(nil)))
+		rows = arrowRows
 	} else {
 		rows = newJSONRows(out, `{"rows":[`, "]}\n")
 	}

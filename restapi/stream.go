@@ -2,6 +2,7 @@ package restapi
 
 import (
 	"net/http"
+	"strconv"
 	"time"
 )
 
@@ -24,6 +25,9 @@ func newStream(w http.ResponseWriter) *stream {
 }
 
 func (s *stream) Write(p []byte) (int, error) {
+	if s.buffer == nil {
+		s.buffer = make([]byte, 0, spillBytes/4) // Arrow comes in many small pieces
+	}
 	s.buffer = append(s.buffer, p...)
 	return len(p), s.spill()
 }
@@ -50,6 +54,9 @@ func (s *stream) flush() error {
 func (s *stream) finish(err error) error {
 	switch {
 	case err == nil:
+		if s.sent.IsZero() {
+			s.header.Set("Content-Length", strconv.Itoa(len(s.buffer)))
+		}
 		send(s.w, s.buffer)
 	case !s.sent.IsZero():
 		panic(http.ErrAbortHandler)

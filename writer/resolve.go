@@ -178,6 +178,23 @@ func (w *Writer) fetch(ctx context.Context, r *resolution, cold []wanted) error 
 	}))
 }
 
+// Peek is Lookup if memory has every row, so that it cannot wait. It appends the rows to room, within its capacity.
+func (w *Writer) Peek(keys [][]byte, room *[]byte, found func(i int, row []byte)) (answered bool) {
+	view := w.Hot.Pin()
+	defer view.Release()
+	if answered = w.rebuild.Load() == nil && view.Whole(); answered {
+		_, err := view.Read(hottier.Rows, keys, func(i int, e hottier.Entry, _ bool) bool {
+			if answered = !e.Cold() && len(*room)+len(e.Row) <= cap(*room); answered && e.Row != nil {
+				*room = append(*room, e.Row...)
+				found(i, (*room)[len(*room)-len(e.Row):])
+			}
+			return answered
+		})
+		return answered && err == nil
+	}
+	return false
+}
+
 // Lookup gives each key's row as of every answered request, or nil. The caller must change neither keys nor rows.
 // If the rows take more than limit bytes, the error is fault.TooLarge.
 func (w *Writer) Lookup(ctx context.Context, keys [][]byte, limit int64) ([][]byte, error) {

@@ -1,7 +1,9 @@
 package row
 
 import (
+	"cmp"
 	"encoding/binary"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -16,6 +18,17 @@ type Builder struct {
 
 // NewBuilder makes a builder for rows of a struct type.
 func NewBuilder(t *Type) *Builder { return &Builder{root: newColumn(t)} }
+
+// Grow makes room for so many more rows of a few bytes for each text.
+func (b *Builder) Grow(rows int) {
+	const textBytes = 24
+	for i := range b.root.children {
+		c := &b.root.children[i]
+		if c.data = slices.Grow(c.data, rows*cmp.Or(c.width, textBytes)); c.width == 0 {
+			c.offsets = slices.Grow(c.offsets, rows)
+		}
+	}
+}
 
 // Append adds a row.
 func (b *Builder) Append(row []byte) {
@@ -49,6 +62,7 @@ func (b *Builder) Reset() {
 type column struct {
 	typ      *Type
 	width    int
+	text     bool // or binary
 	length   int
 	nulls    []int32 // the indexes of the null values
 	data     []byte  // for a boolean, one byte a value
@@ -57,7 +71,7 @@ type column struct {
 }
 
 func newColumn(t *Type) column {
-	c := column{typ: t, width: t.Width, offsets: []int32{0}}
+	c := column{typ: t, width: t.Width, text: t.Kind == String || t.Kind == Binary, offsets: []int32{0}}
 	for _, f := range t.Fields {
 		c.children = append(c.children, newColumn(f.Type))
 	}
@@ -76,6 +90,12 @@ func (c *column) appendFields(data []byte) []byte {
 			child.data = binary.LittleEndian.AppendUint64(child.data, binary.LittleEndian.Uint64(data))
 			child.length++
 			data = data[8:]
+		case child.text && data[0] < 0x80: // its length takes one byte
+			end := 1 + int(data[0])
+			child.data = append(child.data, data[1:end]...)
+			child.offsets = append(child.offsets, int32(len(child.data)))
+			child.length++
+			data = data[end:]
 		default:
 			var value []byte
 			value, data = cut(data, child.width)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -31,19 +32,27 @@ func (t *Table) KeyedSchema(ctx context.Context) (*row.Schema, error) {
 	return schema, err
 }
 
-// A Visit takes a row with its type, which changes if the table is altered meanwhile.
+// A Visit takes a row that is valid during the call, with its type, which changes if the table is altered meanwhile.
 type Visit func(t *row.Type, found []byte) error
 
 // Lookup visits each key's row, or nil, in order. It sees every acknowledged write.
 //
 // It reads many keys at a time, so that cold ones share pages and searches, and fewer if their rows are large.
 func (t *Table) Lookup(ctx context.Context, keys []Key, visit Visit) error {
+	room := t.registry.lookupRoom.Get().(*[]byte)
+	defer t.registry.lookupRoom.Put(room)
 	for most := 4096; len(keys) > 0; {
 		some, limit := keys[:min(most, len(keys))], int64(16<<20)
 		if len(some) == 1 {
 			limit = math.MaxInt64
 		}
-		typ, rows, err := t.lookup(ctx, some, limit)
+		var typ *row.Type
+		var rows [][]byte
+		err := t.use(ctx, func(r *run) (err error) {
+			typ, *room = r.schema.Type, (*room)[:0]
+			rows, err = r.lookup(ctx, some, limit, room)
+			return err
+		})
 		if errors.Is(err, fault.TooLarge) {
 			most = max(1, len(some)/8)
 			continue
@@ -58,35 +67,39 @@ func (t *Table) Lookup(ctx context.Context, keys []Key, visit Visit) error {
 	return nil
 }
 
-func (t *Table) lookup(ctx context.Context, keys []Key, limit int64) (typ *row.Type, rows [][]byte, err error) {
-	rows = make([][]byte, len(keys))
-	places := make(map[int][]int) // of each bucket's keys
+// lookupRoomBytes holds the rows of a lookup that memory answers.
+const lookupRoomBytes = 64 << 10
+
+// lookup reads the buckets that may have to wait for a disk at the same time.
+func (r *run) lookup(ctx context.Context, keys []Key, limit int64, room *[]byte) ([][]byte, error) {
+	rows, places, wanted := make([][]byte, len(keys)), make([]int, len(keys)), make([][]byte, len(keys))
 	for i, key := range keys {
-		places[key.bucket] = append(places[key.bucket], i)
+		places[i] = key.bucket<<32 | i
 	}
-	err = t.use(ctx, func(r *run) error {
-		typ = r.schema.Type
-		var reading errgroup.Group
-		for bucket, own := range places {
-			read := func() error {
-				wanted := make([][]byte, len(own))
-				for n, i := range own {
-					wanted[n] = keys[i].bytes
-				}
-				found, err := r.writers[bucket].Lookup(ctx, wanted, limit/int64(len(places)))
-				for n, i := range own {
-					rows[i] = found[n]
-				}
-				return errRead(err)
-			}
-			if len(places) == 1 {
-				return read()
-			}
-			reading.Go(read)
+	slices.Sort(places)
+	for n, place := range places {
+		places[n] = place & math.MaxUint32
+		wanted[n] = keys[places[n]].bytes
+	}
+	var reading errgroup.Group
+	for len(places) > 0 {
+		bucket, n := keys[places[0]].bucket, 1
+		for n < len(places) && keys[places[n]].bucket == bucket {
+			n++
 		}
-		return reading.Wait()
-	})
-	return typ, rows, err
+		w, own, some := r.writers[bucket], places[:n], wanted[:n]
+		if places, wanted = places[n:], wanted[n:]; w.Peek(some, room, func(i int, found []byte) { rows[own[i]] = found }) {
+			continue
+		}
+		reading.Go(func() error {
+			found, err := w.Lookup(ctx, some, limit/int64(len(keys))*int64(n))
+			for i, place := range own {
+				rows[place] = found[i]
+			}
+			return errRead(err)
+		})
+	}
+	return rows, reading.Wait()
 }
 
 // errRead is the answer when rows that memory lacks could not be read.

@@ -52,8 +52,9 @@ type Registry struct {
 	recovering   budget.Slots // for buckets
 	stopTrimming func()
 
-	naming  locks.Set // by name: held to create, rename or drop
-	hurried atomic.Bool
+	naming     locks.Set // by name: held to create, rename or drop
+	hurried    atomic.Bool
+	lookupRoom sync.Pool // of *[]byte
 
 	mu        sync.RWMutex
 	tables    map[string]*Table
@@ -63,6 +64,7 @@ type Registry struct {
 // Open starts every streaming table. They recover in the background.
 func Open(ctx context.Context, parts Parts) (*Registry, error) {
 	r := &Registry{Parts: parts, recovering: budget.NewSlots(runtime.GOMAXPROCS(0)), tables: make(map[string]*Table)}
+	r.lookupRoom.New = func() any { return new(make([]byte, 0, lookupRoomBytes)) }
 	records, err := r.Catalog.Streaming()
 	if err != nil {
 		return nil, err

@@ -168,10 +168,18 @@ func (r *run) awaitLake(ctx context.Context, sequences []uint64) error {
 func (r *run) submit(requests []*writer.Request) ([]uint64, error) {
 	sequences, failures := make([]uint64, len(requests)), make([]error, len(requests))
 	var writing sync.WaitGroup
+	var last func()
 	for bucket, request := range requests {
-		if request != nil {
-			writing.Go(func() { sequences[bucket], failures[bucket] = r.writers[bucket].Write(request) })
+		if request == nil {
+			continue
 		}
+		if last != nil {
+			writing.Go(last)
+		}
+		last = func() { sequences[bucket], failures[bucket] = r.writers[bucket].Write(request) }
+	}
+	if last != nil {
+		last()
 	}
 	writing.Wait()
 	err := cmp.Or(failures...)
