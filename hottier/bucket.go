@@ -231,7 +231,7 @@ func (c Change) Put(key []byte, e Entry) {
 	c.b.cold = c.b.cold || e.Cold()
 }
 
-// Set sets a key's value in a space other than Rows, or with nil deletes it.
+// Set sets a key's tombstone or note.
 func (c Change) Set(space Space, key, value []byte) { c.b.active[space].put(key, Entry{Row: value}) }
 
 // Update lets the owner write. Readers see all of the change or none.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -224,4 +225,31 @@ func TestPurgeDeletesOnlyDeadEntries(t *testing.T) {
 		return nil
 	}))
 	require.Equal(t, 100, left)
+}
+
+func TestHintsThatComeAndGoLeaveMemory(t *testing.T) {
+	s := open(t, t.TempDir(), 1<<30, 1<<30)
+	defer s.Close()
+	b, random, live := s.Bucket(uuid.New(), 0, 0, Owner{}), rand.New(rand.NewPCG(1, 0)), map[int]string{}
+	defer b.Close()
+	for range 3 {
+		for n := range 100_000 {
+			row, hint := random.IntN(1000), fmt.Sprint(random.IntN(1<<(2+n%20)))
+			b.Update(func(c Change) {
+				if live[row] != "" {
+					c.Hint([]byte(live[row]), false)
+				}
+				live[row] = fmt.Sprint(hint, "/", row)
+				c.Hint([]byte(live[row]), true)
+			})
+		}
+		require.Less(t, b.MemoryBytes(), int64(1<<20))
+		view := b.Pin()
+		keys, _, err := view.Keys(Hints, nil, nil, 1<<20)
+		view.Release()
+		require.NoError(t, err)
+		require.Equal(t, fmt.Sprint(slices.Sorted(maps.Values(live))), fmt.Sprintf("%s", keys))
+		require.True(t, b.Freeze())
+		require.NoError(t, b.WriteBack(t.Context(), Checkpoint{State: []byte("s"), KeepNotesFrom: []byte("a"), NextOrder: 1}))
+	}
 }

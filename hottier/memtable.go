@@ -14,6 +14,7 @@ type memtable struct {
 	seed  maphash.Seed
 	slots []slot // open addressing, a power of two
 	count int
+	gone  int // of hints: see Change.Hint
 	arena
 	bytes int64  // of the arena
 	slab  []byte // for its next chunks
@@ -83,19 +84,24 @@ func (m *memtable) get(key []byte) (_ Entry, known bool) {
 	return m.at(s.place).value(), true
 }
 
-func (m *memtable) put(key []byte, value Entry) {
+// entryOf finds or makes a key's entry, with room for a row of so many bytes.
+func (m *memtable) entryOf(key []byte, room int) entry {
 	if m.count*4 >= len(m.slots)*3 {
 		m.grow()
 	}
 	hash := m.hash(key)
 	s := m.find(key, hash)
 	if s.hash == 0 {
-		s.hash, s.place = hash, m.allocate(key, len(value.Row))
+		s.hash, s.place = hash, m.allocate(key, room)
 		m.count++
-	} else if int(m.at(s.place).field(atRoom)) < len(value.Row) {
-		s.place = m.allocate(key, len(value.Row)+len(value.Row)/8) // a row that grew once will again
+	} else if int(m.at(s.place).field(atRoom)) < room {
+		s.place = m.allocate(key, room+room/8) // a row that grew once will again
 	}
-	e, length := m.at(s.place), uint32(len(value.Row))
+	return m.at(s.place)
+}
+
+func (m *memtable) put(key []byte, value Entry) {
+	e, length := m.entryOf(key, len(value.Row)), uint32(len(value.Row))
 	if value.Row == nil {
 		length = deleted
 	}

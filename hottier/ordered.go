@@ -80,7 +80,7 @@ func (v *View) Keys(space Space, prefix, after []byte, limit int) (keys [][]byte
 	}
 	b := v.b
 	b.mu.RLock()
-	tables := v.tables(space)
+	tables := slices.Clone(v.tables(space))
 	arenas := make([]arena, len(tables))
 	for i, m := range tables {
 		arenas[i] = slices.Clone(m.arena)

@@ -83,11 +83,7 @@ func (w *Writer) putHints(hot hottier.Change, h *hints) {
 		}
 		w.Hot.Prefetch(hottier.Hints, keys[:len(some)])
 		for i, end := range some {
-			if end.put {
-				hot.Set(hottier.Hints, keys[i], []byte{})
-			} else {
-				hot.Set(hottier.Hints, keys[i], nil)
-			}
+			hot.Hint(keys[i], end.put)
 		}
 	}
 }
