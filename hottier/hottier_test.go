@@ -3,6 +3,7 @@ package hottier
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -251,5 +252,28 @@ func TestHintsThatComeAndGoLeaveMemory(t *testing.T) {
 		require.Equal(t, fmt.Sprint(slices.Sorted(maps.Values(live))), fmt.Sprintf("%s", keys))
 		require.True(t, b.Freeze())
 		require.NoError(t, b.WriteBack(t.Context(), Checkpoint{State: []byte("s"), KeepNotesFrom: []byte("a"), NextOrder: 1}))
+	}
+}
+
+func TestOldTombstonesLeavePebble(t *testing.T) {
+	s := open(t, t.TempDir(), 1<<30, 1<<30)
+	defer s.Close()
+	b := s.Bucket(uuid.New(), 0, 0, Owner{})
+	defer b.Close()
+	b.Update(func(c Change) {
+		for key, seconds := range map[string]uint64{"a": 99, "b": 100, "c": 5} {
+			c.Set(Tombstones, []byte(key), binary.BigEndian.AppendUint64(nil, seconds))
+		}
+		c.Put([]byte("a"), Entry{Row: make([]byte, 8)})
+	})
+	require.True(t, b.Freeze())
+	require.NoError(t, b.WriteBack(t.Context(), Checkpoint{State: []byte("s"), KeepNotesFrom: []byte("a"), NextOrder: 1}))
+	require.NoError(t, b.PurgeTombstones(t.Context(), time.Unix(100, 0)))
+	view := b.Pin()
+	defer view.Release()
+	for space, want := range map[Space]string{Tombstones: "[b]", Rows: "[a]"} {
+		keys, _, err := view.Keys(space, nil, nil, 10)
+		require.NoError(t, err)
+		require.Equal(t, want, fmt.Sprintf("%s", keys))
 	}
 }

@@ -34,7 +34,7 @@ func (c *Committer) publish(change func(*Status)) {
 	c.status = &next
 }
 
-// End, called from within FlushThen, makes that round the last. cause must be a fault.Conflict.
+// End makes a round the last, if it is called from within FlushThen. cause must be a fault.Conflict.
 func (c *Committer) End(cause error) { c.publish(func(s *Status) { s.Err = cause }) }
 
 // Status gives the latest round's result.

@@ -45,6 +45,7 @@ type chunk struct {
 	dictionary           []byte // its page, if it has one
 	bounds               Bounds
 	offset, size, plain  int64 // plain is the size if it were not compressed
+	unindexed            bool  // its pages have no bounds
 	bloom, index, places section
 }
 
@@ -113,8 +114,12 @@ func (l *leaf) addPage(page []byte, encoding int, bounds Bounds) {
 	stored := l.seal(page, dataPage, func(t *thrift) {
 		t.structure(5, func() { t.i32(1, int(bounds.Values)); t.i32(2, encoding); t.i32(3, encodingRLE); t.i32(4, encodingRLE) })
 	})
-	l.chunk.pages = append(l.chunk.pages, writtenPage{stored, len(stored), l.firstRow, bounds})
 	l.chunk.bounds.add(l.Type, bounds)
+	// Bounds stay in memory until the file ends, and those of long values would be a good part of it.
+	if l.chunk.unindexed = l.chunk.unindexed || !l.stated(bounds, maxPageBound); l.chunk.unindexed {
+		bounds = Bounds{}
+	}
+	l.chunk.pages = append(l.chunk.pages, writtenPage{stored, len(stored), l.firstRow, bounds})
 }
 
 // seal compresses a page, and puts its header before it.

@@ -1,18 +1,16 @@
 package pages
 
 import (
-	"slices"
-
 	"github.com/frazildb/frazil/internal/row"
 )
 
-// maxBoundBytes is the longest text or binary that stands in Parquet's statistics.
-const maxBoundBytes = 1024
+// The longest text or binary that stands in the statistics of a chunk, and of a page.
+const maxChunkBound, maxPageBound = 4096, 256
 
 // stated reports whether bounds may stand in the file. Parquet's cannot say that a NaN is present, which some engines
 // order last; and Java orders uuids as signed numbers, unlike Parquet and everyone else. By either, rows would be pruned.
-func (l *leaf) stated(b Bounds) bool {
-	return l.maxRepeated == 0 && l.Kind != row.Float && l.Kind != row.Double && l.Kind != row.UUID && max(len(b.Lower), len(b.Upper)) <= maxBoundBytes
+func (l *leaf) stated(b Bounds, longest int) bool {
+	return l.maxRepeated == 0 && l.Kind != row.Float && l.Kind != row.Double && l.Kind != row.UUID && max(len(b.Lower), len(b.Upper)) <= longest
 }
 
 // writeIndexes writes the bloom filters, and then each half of the page index in one piece, as readers fetch them.
@@ -36,7 +34,7 @@ func (w *Writer) writeIndexes() {
 		}
 	})
 	eachChunk(func(_ *group, l *leaf, c *chunk) {
-		if c.dictionary == nil && !slices.ContainsFunc(c.pages, func(p writtenPage) bool { return !l.stated(p.bounds) }) {
+		if c.dictionary == nil && !c.unindexed {
 			c.index = write(func() { l.columnIndex(t, c.pages) })
 		}
 	})
@@ -166,7 +164,7 @@ func (l *leaf) columnMetadata(t *thrift, c chunk) {
 	if t.i64(9, c.offset+int64(len(c.dictionary))); c.dictionary != nil {
 		t.i64(11, c.offset)
 	}
-	if l.stated(c.bounds) {
+	if l.stated(c.bounds, maxChunkBound) {
 		t.structure(12, func() {
 			if t.i64(3, c.bounds.Nulls); c.bounds.Lower != nil {
 				t.binary(5, l.bound(c.bounds.Upper))

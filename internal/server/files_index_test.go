@@ -161,7 +161,7 @@ func TestIndexesAndFiltersHideNoRow(t *testing.T) {
 				require.Len(t, live, 1)
 				checkFieldIDs(t, openParquet(t, live[0].FilePath()).MetaData().Schema.Root(), lake.Schema().Fields())
 				unbounded, filtered := checkPruning(t, live[0])
-				require.Equal(t, []string{"f", "text"}, unbounded)
+				require.Equal(t, []string{"f", "text", "list.list.element", "map.key_value.key", "map.key_value.value"}, unbounded)
 				require.Equal(t, wantFiltered, filtered)
 			}
 			table.Commit(rows)
