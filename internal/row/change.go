@@ -47,7 +47,8 @@ func NewChanges(t *Type) *Changes {
 
 // Append adds a change.
 func (c *Changes) Append(op Op, row []byte) {
-	c.ops.append([]byte{op[0], op[1]})
+	c.ops.data = append(c.ops.data, op...)
+	c.ops.offsets, c.ops.length = append(c.ops.offsets, int32(len(c.ops.data))), c.ops.length+1
 	c.rows.Append(row)
 }
 
