@@ -6,7 +6,7 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-// An overlay finds a key's latest change in a group. Every merge asks two of them, and Go's map took a tenth of its time.
+// An overlay finds a key's latest change in a group. Every merge asks two of them, so they share one hash of its key.
 type overlay struct {
 	slots []overlaySlot // open addressing, a power of two
 	used  int

@@ -16,7 +16,7 @@ import (
 // A Codec is Parquet's number for a way to compress pages.
 type Codec int
 
-// The codecs. Snappy takes a fifth of the time, and zstd about two thirds of the room.
+// The codecs. Snappy is the quicker, and zstd takes about two thirds of the room.
 const (
 	Snappy Codec = 1
 	Zstd   Codec = 6

@@ -34,7 +34,7 @@ type Tagged struct {
 	Tag int
 }
 
-// Sort orders rows by partition and number. Many are sorted by their digits, in a fifth of the time of comparing them.
+// Sort orders rows by partition and number. Many are sorted by their digits, which is quicker than comparing them.
 func Sort(rows []Tagged) {
 	const digitBits, few = 11, 500
 	if len(rows) < few {
