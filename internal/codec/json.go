@@ -117,7 +117,7 @@ func (j *jsonReader) value(scratch []byte, t *row.Type) (value, grown []byte, er
 		}
 	case kind == '{' || kind == '[':
 		if _, err = j.ReadToken(); err == nil {
-			err = fmt.Errorf("%s cannot be stored as %s", kindName(kind), t)
+			err = fmt.Errorf("%s cannot be stored as %s", KindName(kind), t)
 		}
 	default:
 		var text []byte
@@ -140,11 +140,11 @@ func (j *jsonReader) primitive(dst []byte, t *row.Type, kind jsontext.Kind, text
 	case kind == '0' && t.Kind <= row.Decimal, kind != '0' && t.Kind == row.Boolean:
 		return t.ParseText(dst, text, nil)
 	case t.Kind == row.String:
-		return nil, fmt.Errorf("%s cannot be stored as string: put it in quotes", kindName(kind))
+		return nil, fmt.Errorf("%s cannot be stored as string: put it in quotes", KindName(kind))
 	case kind == '0' && t.Kind <= row.TimestampTz:
 		return nil, fmt.Errorf("a number cannot be stored as %s, because its unit is unknown: write it as ISO 8601 text", t)
 	}
-	return nil, fmt.Errorf("%s cannot be stored as %s", kindName(kind), t)
+	return nil, fmt.Errorf("%s cannot be stored as %s", KindName(kind), t)
 }
 
 func (j *jsonReader) structValue(dst []byte, t *row.Type) ([]byte, error) {
@@ -253,7 +253,8 @@ func (j *jsonReader) fail(column string, cause error) *fault.Input {
 	return input
 }
 
-func kindName(kind jsontext.Kind) string {
+// KindName names a kind of JSON value for an error message.
+func KindName(kind jsontext.Kind) string {
 	switch kind {
 	case '{':
 		return "an object"

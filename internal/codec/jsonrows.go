@@ -43,7 +43,7 @@ func (r *jsonRows) each(read, take func() error) error {
 		case kind == ']', kind == '[' && r.depth == 0:
 		default:
 			r.last = nil
-			if err = r.fail("", fmt.Errorf("a row must be a JSON object, not %s", kindName(kind))); r.depth == 0 {
+			if err = r.fail("", fmt.Errorf("a row must be a JSON object, not %s", KindName(kind))); r.depth == 0 {
 				err = r.breakLine(err)
 			} else {
 				err = r.reject(err)

@@ -5,6 +5,8 @@ import (
 	"iter"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/frazildb/frazil/internal/codec"
 )
 
 // A value is JSON that is known to be valid, without space around it. An absent one is empty.
@@ -68,21 +70,7 @@ func (v value) member(name string) value {
 	return nil
 }
 
-func (v value) describe() string {
-	switch v.kind() {
-	case '{':
-		return "an object"
-	case '[':
-		return "an array"
-	case '"':
-		return "a string"
-	case '0':
-		return "a number"
-	case 'n':
-		return "null"
-	}
-	return "a boolean"
-}
+func (v value) describe() string { return codec.KindName(v.kind()) }
 
 // cut takes a value, and the separators after it, off the front of text.
 func cut(text []byte) (first value, rest []byte) {
