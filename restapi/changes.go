@@ -43,7 +43,7 @@ func (s *service) changes(w http.ResponseWriter, r *http.Request, t *table.Table
 	ctx, cancel := context.WithCancelCause(r.Context())
 	defer cancel(nil)
 	go s.whileAllowed(ctx, cancel, r, t)
-	out := newStream(w)
+	out := newStream(w, r)
 	defer context.AfterFunc(s.draining, func() {
 		cancel(fault.Unavailable.New("the server is stopping: resume from the last cursor"))
 	})()

@@ -54,25 +54,27 @@ func boolParameter(r *http.Request, name string) (bool, error) {
 
 // openBody gives a request's body decompressed, and fails it beyond limit bytes or when the client stalls.
 func openBody(w http.ResponseWriter, r *http.Request, limit int64) (io.ReadCloser, error) {
-	tooLarge := fault.TooLarge.New("the body is larger than the limit of %s: send it in parts", humanize.IBytes(uint64(limit)))
 	coding := r.Header.Get("Content-Encoding")
 	if coding == "" && r.ContentLength > limit {
-		return nil, tooLarge
+		return nil, errBodyTooLarge(limit)
 	}
 	body, err := codec.Decompress(&watchedBody{Reader: r.Body, control: http.NewResponseController(w)}, coding)
-	return &limitedBody{ReadCloser: body, left: limit, err: tooLarge}, err
+	return &limitedBody{ReadCloser: body, limit: limit}, err
+}
+
+func errBodyTooLarge(limit int64) error {
+	return fault.TooLarge.New("the body is larger than the limit of %s: send it in parts", humanize.IBytes(uint64(limit)))
 }
 
 type limitedBody struct {
 	io.ReadCloser
-	left int64
-	err  error
+	read, limit int64
 }
 
 func (b *limitedBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	if b.left -= int64(n); b.left < 0 {
-		return 0, b.err
+	if b.read += int64(n); b.read > b.limit {
+		return 0, errBodyTooLarge(b.limit)
 	}
 	return n, err
 }

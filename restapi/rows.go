@@ -27,13 +27,15 @@ func getRow(w http.ResponseWriter, r *http.Request, t *table.Table) error {
 	if err != nil {
 		return err
 	}
-	return t.Lookup(r.Context(), []table.Key{key}, func(typ *row.Type, found []byte) error {
+	out := newStream(w, r)
+	return out.finish(t.Lookup(r.Context(), []table.Key{key}, func(typ *row.Type, found []byte) error {
 		if found == nil {
 			return fault.NotFound.New("%s has no row with the key %q", t.Name(), parts)
 		}
-		replyJSON(w, http.StatusOK, append(codec.AppendRow(make([]byte, 0, 64+3*len(found)), typ, found), '\n'))
+		out.header.Set("Content-Type", string(codec.JSON))
+		out.buffer = append(out.json.append(out.buffer, typ, found), '\n')
 		return nil
-	})
+	}))
 }
 
 func parseKey(schema *row.Schema, parts []string) (table.Key, error) {
@@ -104,7 +106,7 @@ func listRows(w http.ResponseWriter, r *http.Request, t *table.Table) error {
 	if err != nil {
 		return err
 	}
-	out := newStream(w)
+	out := newStream(w, r)
 	var rows rowWriter
 	switch {
 	case wantsArrow(r):
@@ -126,15 +128,15 @@ func (s *service) lookup(w http.ResponseWriter, r *http.Request, t *table.Table)
 	if err != nil {
 		return err
 	}
-	var keys []table.Key
+	var keys table.Keys
 	var selections []table.Selection
 	by, err := s.readKeys(w, r, t, schema, func(by way, values row.Values) error {
 		if by.indexed || by.Prefix {
 			selections = append(selections, by.selection(values))
 		} else {
-			keys = append(keys, table.NewKey(schema, values))
+			keys.Add(schema, values)
 		}
-		if len(keys)+len(selections) > maxLookupKeys {
+		if len(keys.All)+len(selections) > maxLookupKeys {
 			return fault.TooLarge.New("a lookup may have at most %d keys", maxLookupKeys)
 		}
 		return nil
@@ -142,19 +144,17 @@ func (s *service) lookup(w http.ResponseWriter, r *http.Request, t *table.Table)
 	if err != nil {
 		return err
 	}
-	out, listed := newStream(w), by.indexed || by.Prefix
+	out, listed := newStream(w, r), by.indexed || by.Prefix
 	var rows rowWriter
 	if wantsArrow(r) {
-		arrowRows := newArrowRows(out, schema.Type, listed)
-		arrowRows.rows.Grow(min(len(keys), batchBytes/schema.Size(nil)))
-		rows = arrowRows
+		rows = newArrowRows(out, schema.Type, listed)
 	} else {
 		rows = newJSONRows(out, `{"rows":[`, "]}\n")
 	}
 	if listed {
 		return out.finish(rows.end(selectEach(r.Context(), t, selections, limit, rows)))
 	}
-	return out.finish(rows.end(t.Lookup(r.Context(), keys, rows.row)))
+	return out.finish(rows.end(t.Lookup(r.Context(), keys.All, rows.row)))
 }
 
 func selectEach(ctx context.Context, t *table.Table, selections []table.Selection, limit int, rows rowWriter) error {

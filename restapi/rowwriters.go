@@ -1,16 +1,7 @@
 package restapi
 
 import (
-	"slices"
-
-	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/ipc"
-	"github.com/apache/arrow-go/v18/arrow/memory"
-
 	"github.com/frazildb/frazil/internal/codec"
-	"github.com/frazildb/frazil/internal/definition"
-	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/row"
 )
 
@@ -38,7 +29,6 @@ func (e *encoding) append(dst []byte, t *row.Type, image []byte) []byte {
 }
 
 type jsonRows struct {
-	encoding
 	out                            *stream
 	between, after, closing, ahead string // ahead is between, or nothing at the start of a list
 }
@@ -57,7 +47,7 @@ func newJSONLines(out *stream) *jsonRows {
 }
 
 func (j *jsonRows) row(t *row.Type, found []byte) error {
-	j.out.buffer, j.ahead = append(j.append(append(j.out.buffer, j.ahead...), t, found), j.after...), j.between
+	j.out.buffer, j.ahead = append(j.out.json.append(append(j.out.buffer, j.ahead...), t, found), j.after...), j.between
 	return j.out.spill()
 }
 
@@ -71,78 +61,4 @@ func (j *jsonRows) list(fill func() error) error {
 func (j *jsonRows) end(err error) error {
 	j.out.buffer = append(j.out.buffer, j.closing...)
 	return err
-}
-
-// arrowRows writes a missing row as null in every column, the key's too.
-type arrowRows struct {
-	out     *stream
-	typ     *row.Type
-	rows    *row.Builder
-	keys    *array.Int32Builder // the place of each row's key in the request, if a key has a list of rows
-	key     int32
-	batches *ipc.Writer // from the first batch on
-}
-
-func newArrowRows(out *stream, t *row.Type, listed bool) *arrowRows {
-	out.header.Set("Content-Type", string(codec.Arrow))
-	a := &arrowRows{out: out, typ: t, rows: row.NewBuilder(t)}
-	if listed {
-		a.keys = array.NewInt32Builder(memory.DefaultAllocator)
-	}
-	return a
-}
-
-func (a *arrowRows) row(t *row.Type, found []byte) error {
-	switch {
-	case t == a.typ:
-	case a.batches == nil && a.rows.Len() == 0:
-		a.typ, a.rows = t, row.NewBuilder(t)
-	case !t.Iceberg.Equals(a.typ.Iceberg):
-		return fault.Unavailable.New("the table was altered while its rows were read: ask again")
-	}
-	if found == nil {
-		found = t.Join(nil, t.NewValues())
-	}
-	if a.keys != nil {
-		a.keys.Append(a.key)
-	}
-	if a.rows.Append(found); a.rows.Size() < batchBytes {
-		return nil
-	}
-	return a.writeBatch()
-}
-
-func (a *arrowRows) list(fill func() error) error {
-	defer func() { a.key++ }()
-	return fill()
-}
-
-func (a *arrowRows) writeBatch() error {
-	defer a.rows.Reset()
-	fields, columns := a.typ.ArrowFields(), a.rows.Arrays()
-	for i := range fields {
-		fields[i].Nullable = true
-	}
-	if a.keys != nil {
-		fields = slices.Insert(fields, 0, arrow.Field{Name: definition.KeyColumn, Type: arrow.PrimitiveTypes.Int32})
-		columns = slices.Insert(columns, 0, a.keys.NewArray())
-	}
-	schema := arrow.NewSchema(fields, nil)
-	if a.batches == nil {
-		a.batches = ipc.NewWriter(a.out, ipc.WithSchema(schema))
-	}
-	if a.rows.Len() == 0 {
-		return nil
-	}
-	return a.batches.Write(array.NewRecordBatch(schema, columns, int64(a.rows.Len())))
-}
-
-func (a *arrowRows) end(err error) error {
-	if err == nil {
-		err = a.writeBatch()
-	}
-	if err != nil {
-		return err
-	}
-	return a.batches.Close()
 }

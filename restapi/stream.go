@@ -3,6 +3,7 @@ package restapi
 import (
 	"net/http"
 	"strconv"
+	"sync"
 	"time"
 )
 
@@ -13,21 +14,28 @@ const (
 
 // A stream is an answer of any length. Until some of it has been sent, an error can still take its place.
 type stream struct {
-	header  http.Header
-	w       http.ResponseWriter
-	control *http.ResponseController
-	buffer  []byte
-	sent    time.Time // when the client was last sent anything
+	header http.Header
+	w      http.ResponseWriter
+	r      *http.Request
+	buffer []byte
+	sent   time.Time // when the client was last sent anything
+
+	// The next answer is likely to have rows of the same type.
+	json  encoding
+	arrow *arrowForm
+	room  []byte // for sendWhole
 }
 
-func newStream(w http.ResponseWriter) *stream {
-	return &stream{header: w.Header(), w: w, control: http.NewResponseController(w)}
+// streams keeps finished streams, since setting one up costs more than a small lookup does.
+var streams = sync.Pool{New: func() any { return &stream{} }}
+
+func newStream(w http.ResponseWriter, r *http.Request) *stream {
+	s := streams.Get().(*stream)
+	s.header, s.w, s.r, s.buffer, s.sent = w.Header(), w, r, s.buffer[:0], time.Time{}
+	return s
 }
 
 func (s *stream) Write(p []byte) (int, error) {
-	if s.buffer == nil {
-		s.buffer = make([]byte, 0, spillBytes/4) // Arrow comes in many small pieces
-	}
 	s.buffer = append(s.buffer, p...)
 	return len(p), s.spill()
 }
@@ -46,20 +54,23 @@ func (s *stream) flush() error {
 	if s.buffer = s.buffer[:0]; err != nil {
 		return err
 	}
-	return s.control.Flush()
+	return http.NewResponseController(s.w).Flush()
 }
 
-// finish ends the answer. If an error comes too late to be the answer, it breaks the connection, so that no client
+// finish ends the answer, and the stream's use. If an error comes too late to be the answer, it breaks the connection, so that no client
 // takes the part for the whole.
 func (s *stream) finish(err error) error {
 	switch {
+	case err == nil && s.sent.IsZero():
+		s.header.Set("Content-Length", strconv.Itoa(len(s.buffer)))
+		sendWhole(s.w, s.r, s.buffer, &s.room)
 	case err == nil:
-		if s.sent.IsZero() {
-			s.header.Set("Content-Length", strconv.Itoa(len(s.buffer)))
-		}
 		send(s.w, s.buffer)
 	case !s.sent.IsZero():
 		panic(http.ErrAbortHandler)
+	}
+	if s.header, s.w, s.r = nil, nil, nil; err == nil && cap(s.buffer) <= 2*spillBytes {
+		streams.Put(s)
 	}
 	return err
 }

@@ -1,7 +1,6 @@
 package writer
 
 import (
-	"bytes"
 	"context"
 	"encoding/base64"
 	"slices"
@@ -43,7 +42,7 @@ type group struct {
 	progress   []journal.Progress
 	finished   []*Request
 	leases     []*budget.Lease // for rows that a merge has made
-	body       bytes.Buffer
+	body       []byte
 	sequence   uint64
 }
 
@@ -69,7 +68,7 @@ func (g *group) reset() *group {
 	g.leases = nil
 	g.hints.reset()
 	g.images.Reset()
-	g.body.Reset()
+	g.body = g.body[:0]
 	return g
 }
 
@@ -81,14 +80,10 @@ func (w *Writer) store(ctx context.Context, g *group) (err error) {
 			return err
 		}
 	}
-	if batch := g.images.Batch; len(g.tombstones) > 0 {
-		err = row.WriteStream(&g.body, row.Annotate(batch(), tombstonesKey, base64.StdEncoding.EncodeToString(g.tombstones)))
-	} else if g.images.Len() > 0 {
-		err = row.WriteStream(&g.body, batch())
+	if g.images.Len() > 0 || len(g.tombstones) > 0 {
+		g.body = g.images.AppendStream(g.body, tombstonesKey, base64.StdEncoding.EncodeToString(g.tombstones))
 	}
-	if err == nil {
-		g.sequence, err = w.log.Append(ctx, g.body.Bytes(), g.progress)
-	}
+	g.sequence, err = w.log.Append(ctx, g.body, g.progress)
 	return err
 }
 

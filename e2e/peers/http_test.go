@@ -3,11 +3,15 @@ package peers
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
+	"net/http/httputil"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -16,8 +20,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// A wire is one HTTP connection to Frazil's table. It stands in for net/http's client, whose goroutines would take
-// several times the processor that PostgreSQL's driver does.
+// A wire is one HTTP connection to Frazil's table. It stands in for net/http's client, whose goroutines and maps of
+// headers would take several times the processor that PostgreSQL's driver does.
 type wire struct {
 	ctx     context.Context
 	server  *frazil
@@ -25,7 +29,7 @@ type wire struct {
 	conn    net.Conn
 	answers *bufio.Reader
 	head    []byte
-	answer  bytes.Buffer
+	answer  []byte
 }
 
 func (f *frazil) dial(ctx context.Context, t *testing.T) *wire {
@@ -48,9 +52,9 @@ func (w *wire) call(method, route, headers string, body []byte) ([]byte, error) 
 		status, err := w.exchange(body)
 		switch {
 		case err != nil || status == http.StatusOK:
-			return w.answer.Bytes(), err
+			return w.answer, err
 		case status != http.StatusTooManyRequests:
-			return nil, fmt.Errorf("%s answered %d: %s", route, status, &w.answer)
+			return nil, fmt.Errorf("%s answered %d: %s", route, status, w.answer)
 		}
 		w.server.throttled.Add(1)
 		if err := pause(w.ctx, 20*time.Millisecond); err != nil {
@@ -62,16 +66,46 @@ func (w *wire) call(method, route, headers string, body []byte) ([]byte, error) 
 func (w *wire) exchange(body []byte) (status int, _ error) {
 	// A server that refuses a body may close before taking it all, and its answer then tells more than this error.
 	_, unsent := (&net.Buffers{w.head, body}).WriteTo(w.conn)
-	response, err := http.ReadResponse(w.answers, nil)
+	status, closing, err := w.readAnswer()
 	if err != nil {
 		return 0, errors.Join(unsent, err, w.ctx.Err())
 	}
-	defer response.Body.Close()
-	w.answer.Reset()
-	if _, err = w.answer.ReadFrom(response.Body); err == nil && (response.Close || unsent != nil) {
+	if closing || unsent != nil {
 		err = w.connect()
 	}
-	return response.StatusCode, err
+	return status, err
+}
+
+// readAnswer reads an answer that states its length, as Frazil's do up to 64 KiB, or is chunked.
+func (w *wire) readAnswer() (status int, closing bool, _ error) {
+	length := -1
+	for {
+		line, err := w.answers.ReadSlice('\n')
+		name, value, _ := bytes.Cut(bytes.TrimSpace(line), []byte(" "))
+		switch string(name) {
+		case "HTTP/1.1":
+			status, err = strconv.Atoi(string(value[:3]))
+		case "Content-Length:":
+			length, err = strconv.Atoi(string(value))
+		case "Connection:":
+			closing = true
+		case "":
+			return status, closing, cmp.Or(err, w.readBody(length))
+		}
+		if err != nil {
+			return 0, false, err
+		}
+	}
+}
+
+func (w *wire) readBody(length int) (err error) {
+	if length >= 0 {
+		w.answer = slices.Grow(w.answer[:0], length)[:length]
+		_, err = io.ReadFull(w.answers, w.answer)
+	} else if w.answer, err = io.ReadAll(httputil.NewChunkedReader(w.answers)); err == nil {
+		_, err = w.answers.Discard(len("\r\n"))
+	}
+	return err
 }
 
 func (w *wire) connect() error {
@@ -83,6 +117,6 @@ func (w *wire) connect() error {
 		return err
 	}
 	context.AfterFunc(w.ctx, func() { _ = conn.Close() })
-	w.conn, w.answers = conn, bufio.NewReader(conn)
+	w.conn, w.answers = conn, bufio.NewReaderSize(conn, 64<<10)
 	return nil
 }

@@ -134,15 +134,15 @@ func (s *stages) aggregate(b *testing.B) func() error {
 // logMessage encodes each update's row before and after.
 func (s *stages) logMessage(*testing.B) func() error {
 	changes := row.NewChanges(s.schema.Type)
-	var body bytes.Buffer
+	var body []byte
 	return func() error {
 		changes.Reset()
-		body.Reset()
 		for _, r := range s.rows {
 			changes.Append(row.UpdateBefore, r)
 			changes.Append(row.UpdateAfter, r)
 		}
-		return row.WriteStream(&body, changes.Batch())
+		body = changes.AppendStream(body[:0], "", "")
+		return nil
 	}
 }
 
@@ -207,7 +207,7 @@ func (s *stages) deletes(*testing.B) func() error {
 		positions[i] = positions[i-1] + 1 + rand.Uint64N(50)
 	}
 	return func() error {
-		_, err := pages.WriteDeletes(io.Discard, []pages.Target{{Path: "a", Positions: slices.Values(positions)}})
+		_, err := pages.WriteDeletes(io.Discard, pages.Snappy, []pages.Target{{Path: "a", Positions: slices.Values(positions)}})
 		return err
 	}
 }

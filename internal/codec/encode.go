@@ -26,20 +26,6 @@ func NewEncoder(t *row.Type) *Encoder {
 	return e
 }
 
-// AppendRow appends one row as an object, without the cost of an Encoder for each of its columns.
-func AppendRow(dst []byte, t *row.Type, image []byte) []byte {
-	values := t.NewValues()
-	t.Split(image, values)
-	for i, f := range t.Fields {
-		e := &Encoder{typ: f.Type}
-		if f.Nested() {
-			e = NewEncoder(f.Type)
-		}
-		dst = e.Append(append(appendString(append(dst, "{,"[min(i, 1)]), []byte(f.Name)), ':'), values[i])
-	}
-	return append(dst, '}')
-}
-
 // Append appends a value, or a whole row as an object.
 func (e *Encoder) Append(dst, value []byte) []byte {
 	t := e.typ

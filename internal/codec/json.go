@@ -30,6 +30,13 @@ func newJSONReader(r io.Reader, n *notation) *jsonReader {
 	return &jsonReader{Decoder: jsontext.NewDecoder(lines, jsontext.AllowDuplicateNames(true)), lines: lines, notation: n}
 }
 
+// newJSONText reads text in place.
+func newJSONText(text []byte) *jsonReader {
+	lines := &lineCounter{}
+	lines.note(text)
+	return &jsonReader{Decoder: jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true)), lines: lines, notation: &notation{}}
+}
+
 func (j *jsonReader) offset() int64 { return j.base + j.InputOffset() }
 
 func (d *decoder) decodeJSON(r io.Reader) error {

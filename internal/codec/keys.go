@@ -85,6 +85,9 @@ func ReadLookup(r io.Reader, charset string) (l Lookup, err error) {
 	if l.text, err = io.ReadAll(r); err != nil {
 		return l, &fault.Input{Cause: readFailure(err)}
 	}
+	if !bytes.Contains(l.text, []byte(`"prefix"`)) && !bytes.Contains(l.text, []byte(`"index"`)) && bytes.IndexByte(l.text, '\\') < 0 {
+		return l, nil // there are only keys, and Keys finds any fault
+	}
 	return l, l.members(func(j *jsonReader) error {
 		if err := j.SkipValue(); err != nil {
 			return j.fail("", err)
@@ -95,7 +98,7 @@ func ReadLookup(r io.Reader, charset string) (l Lookup, err error) {
 
 // members reads the lookup's object, and has readKeys read its keys.
 func (l *Lookup) members(readKeys func(*jsonReader) error) error {
-	j, hasKeys := newJSONReader(bytes.NewReader(l.text), &notation{}), false
+	j, hasKeys := newJSONText(l.text), false
 	err := j.expect("{")
 	for err == nil && j.PeekKind() == '"' {
 		var name, value []byte
@@ -136,8 +139,8 @@ func (l Lookup) Keys(form KeyForm, visit func(row.Values) error) error {
 		if err := j.expect("["); err != nil {
 			return err
 		}
-		for values := form.Schema.NewValues(); j.PeekKind() != ']'; {
-			if err := j.key(form, values); err != nil {
+		for values, scratch := form.Schema.NewValues(), make([]byte, 0, 64); j.PeekKind() != ']'; {
+			if err := j.key(form, values, scratch); err != nil {
 				return err
 			}
 			if err := visit(values); err != nil {
@@ -161,7 +164,7 @@ func (j *jsonReader) expect(want string) error {
 }
 
 // key reads an array of a key's values, or the bare value of a key of one column.
-func (j *jsonReader) key(form KeyForm, values row.Values) (err error) {
+func (j *jsonReader) key(form KeyForm, values row.Values, scratch []byte) (err error) {
 	bare := j.PeekKind() != '[' && (len(form.Columns) == 1 || form.Prefix)
 	if !bare {
 		if err := j.expect("["); err != nil {
@@ -171,7 +174,7 @@ func (j *jsonReader) key(form KeyForm, values row.Values) (err error) {
 	for n, i := range form.Columns {
 		ended := j.PeekKind() == ']' || (bare && n > 0)
 		if values[i] = nil; !ended {
-			values[i], _, err = j.value([]byte{}, form.Schema.Fields[i].Type)
+			values[i], scratch, err = j.value(scratch, form.Schema.Fields[i].Type)
 		}
 		if err == nil && values[i] == nil && (!ended || !form.Prefix || n == 0) {
 			err = form.errLength()

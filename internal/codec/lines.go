@@ -25,15 +25,19 @@ func (c *lineCounter) Read(p []byte) (n int, err error) {
 	} else {
 		n, err = c.r.Read(p)
 	}
-	if text := len(bytes.TrimRight(p[:n], " \t\r\n")); text > 0 {
-		c.lastText = c.read + int64(text)
-	}
-	c.read += int64(n)
-	c.ahead = append(c.ahead, p[:n]...)
+	c.note(p[:n])
 	if err != nil && !errors.Is(err, io.EOF) {
 		c.err = err
 	}
 	return n, err
+}
+
+func (c *lineCounter) note(read []byte) {
+	if text := len(bytes.TrimRight(read, " \t\r\n")); text > 0 {
+		c.lastText = c.read + int64(text)
+	}
+	c.read += int64(len(read))
+	c.ahead = append(c.ahead, read...)
 }
 
 // pass forgets what comes before an offset, and gives its place.

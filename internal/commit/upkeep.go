@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	icetable "github.com/apache/iceberg-go/table"
 
@@ -22,28 +23,30 @@ type Planner struct {
 	Choose     func([]compact.File) []compact.Span
 }
 
-// Plan chooses rewrites among the files of the head. One caller at a time may be between Plan and Replace.
-func (c *Committer) Plan(p Planner) (rewrites []*lake.Rewrite) {
+// Plan chooses rewrites among the files of the head. One caller at a time may be between Plan and Replace. later tells
+// that more may fall due without a commit.
+func (c *Committer) Plan(p Planner) (rewrites []*lake.Rewrite, later bool) {
 	c.round.Lock()
 	defer c.round.Unlock()
 	if c.Status().Err != nil {
-		return nil
+		return nil, false
 	}
 	partitions := maps.Keys(c.head.unplanned)
 	if p.Everything {
 		partitions = maps.Keys(c.head.partitions)
 	}
 	for partition := range partitions {
-		runs, before := p.unreserved(c.runs(partition)), len(rewrites)
+		runs, before, waits := p.unreserved(c.runs(partition)), len(rewrites), false
 		for _, run := range runs {
-			rewrites = append(rewrites, p.plan(run)...)
+			files := p.describe(run)
+			rewrites, waits = append(rewrites, p.plan(run, files)...), waits || slices.ContainsFunc(files, compact.File.Dying)
 		}
-		if len(rewrites) == before && len(runs) <= 1 {
+		if later = later || waits; len(rewrites) == before && len(runs) <= 1 && !waits {
 			delete(c.head.unplanned, partition)
 		}
 	}
 	slices.SortStableFunc(rewrites, func(a, b *lake.Rewrite) int { return len(b.Inputs) - len(a.Inputs) })
-	return rewrites
+	return rewrites, later
 }
 
 // unreserved parts runs where a file is reserved.
@@ -60,11 +63,16 @@ func (p Planner) unreserved(runs [][]*dataFile) (parts [][]*dataFile) {
 	return parts
 }
 
-func (p Planner) plan(run []*dataFile) (rewrites []*lake.Rewrite) {
-	files := make([]compact.File, len(run))
+func (p Planner) describe(run []*dataFile) []compact.File {
+	files, now := make([]compact.File, len(run)), time.Now()
 	for i, d := range run {
-		files[i] = compact.File{Rows: d.Rows, Deleted: d.deletedRows(), Bytes: d.Size, Unsorted: !p.Order.IsUnsorted() && d.SortOrder != p.Order.OrderID()}
+		unsorted := !p.Order.IsUnsorted() && d.SortOrder != p.Order.OrderID()
+		files[i] = compact.File{Rows: d.Rows, Deleted: d.deletedRows(), Bytes: d.Size, Unsorted: unsorted, Age: now.Sub(d.Written())}
 	}
+	return files
+}
+
+func (p Planner) plan(run []*dataFile, files []compact.File) (rewrites []*lake.Rewrite) {
 	for _, span := range p.Choose(files) {
 		rewrite, bytes, sorted := &lake.Rewrite{Final: p.Everything}, int64(0), p.Everything
 		for _, d := range run[span.Start:span.End] {

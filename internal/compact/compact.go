@@ -1,15 +1,20 @@
 // Package compact chooses which of a partition's data files to rewrite.
 //
 // Only neighbours merge, because a file owns one range of row numbers. Files merge in tiers: a file joins newer ones
-// once they weigh as much as it does, so a row is rewritten about once for each doubling of its partition.
+// once they weigh as much as it does, so a row is rewritten about once for each doubling of its partition. A large
+// file that is losing its rows quickly is left out of that until little of it is left to copy.
 package compact
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // A File is what the choice depends on.
 type File struct {
 	Rows, Deleted, Bytes int64
 	Unsorted             bool // the table has a sort order, and the file has not that one
+	Age                  time.Duration
 }
 
 const (
@@ -21,6 +26,8 @@ const (
 	smallBytes = 256 << 10
 	// This many files are worth a merge by themselves, and no more than most are read for one.
 	enough, most = 6, 64
+	// A file is dying if it has this size, and at its pace so far would be empty at this age.
+	dyingBytes, lifetime = 2 << 20, time.Minute
 )
 
 func (f File) liveBytes() int64 {
@@ -32,6 +39,15 @@ func (f File) load() int64 { return max(f.liveBytes(), (f.Rows-f.Deleted)*(Targe
 
 // wasteful files have so many dead rows that a scan does about twice the work.
 func (f File) wasteful() bool { return 5*f.Deleted >= 2*f.Rows }
+
+// Dying reports whether waiting would spare a rewrite much copying. It ends with age, even if nothing else changes.
+func (f File) Dying() bool {
+	return f.Bytes >= dyingBytes && f.Age >= 0 && f.Age.Seconds()*float64(f.Rows) < lifetime.Seconds()*float64(f.Deleted)
+}
+
+// A dying file is rewritten once it is spent, together with its neighbours that nearly are.
+func (f File) spent() bool       { return 4*f.Deleted >= 3*f.Rows }
+func (f File) nearlySpent() bool { return 5*f.Deleted >= 3*f.Rows }
 
 // A Span is the files from Start up to End, which is not among them.
 type Span struct{ Start, End int }
@@ -46,6 +62,9 @@ func Choose(files []File) (spans []Span) {
 		var sum File
 		for ; start > 0 && end-start < most; start-- {
 			f := files[start-1]
+			if f.Dying() && !f.nearlySpent() {
+				break
+			}
 			own := max(f.liveBytes(), smallBytes)
 			// The newest file has no newer ones to weigh against, and one like it should still join it.
 			outweighed := own <= weight || (end-start == 1 && own <= 2*weight)
@@ -55,7 +74,9 @@ func Choose(files []File) (spans []Span) {
 			weight, bytes = weight+own, bytes+f.load()
 			sum = File{Rows: sum.Rows + f.Rows, Deleted: sum.Deleted + f.Deleted, Bytes: sum.Bytes + f.Bytes}
 		}
-		if end-start >= enough || (sum.wasteful() && sum.Bytes >= smallBytes) {
+		span := files[start:end]
+		early := slices.ContainsFunc(span, File.Dying) && !slices.ContainsFunc(span, File.spent)
+		if !early && (len(span) >= enough || (sum.wasteful() && sum.Bytes >= smallBytes)) {
 			spans, end = append(spans, Span{start, end}), start
 		} else {
 			end--

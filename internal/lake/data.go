@@ -23,9 +23,9 @@ const (
 // WriteData writes rows of one partition, in order, as a durable data file.
 func (t *Table) WriteData(ctx context.Context, partition string, rows [][]byte) (f *File, _ error) {
 	err := t.writing.Do(ctx, func() (err error) {
-		f, err = t.writeData(ctx, t.schema.Type, partition, pages.Snappy, 0, func(add func([]byte) error) (err error) {
+		f, err = t.writeData(ctx, t.schema.Type, partition, pages.Snappy, 0, func(w *pages.Writer) (err error) {
 			for i := 0; i < len(rows) && err == nil; i++ {
-				err = add(rows[i])
+				err = w.Add(rows[i])
 			}
 			return err
 		})
@@ -35,7 +35,7 @@ func (t *Table) WriteData(ctx context.Context, partition string, rows [][]byte) 
 }
 
 // writeData writes the rows that fill adds, of which there must be some. Given their number, it adds bloom filters.
-func (t *Table) writeData(ctx context.Context, typ *row.Type, partition string, codec pages.Codec, count int64, fill func(add func([]byte) error) error) (_ *File, err error) {
+func (t *Table) writeData(ctx context.Context, typ *row.Type, partition string, codec pages.Codec, count int64, fill func(*pages.Writer) error) (_ *File, err error) {
 	options := pages.Options{Codec: codec, PageBytes: pageBytes, GroupBytes: min(maxGroupBytes, t.RewriteMemory/4), GroupRows: maxGroupRows}
 	if !t.schema.Keyed() {
 		options.PageBytes = max(pageBytes, min(appendPageBytes, int(t.RewriteMemory/16)/typ.FirstLeaf(len(typ.Fields))))
@@ -45,7 +45,7 @@ func (t *Table) writeData(ctx context.Context, typ *row.Type, partition string, 
 	f := &File{Path: t.newPath("data", ".parquet"), Partition: partition}
 	f.Size, err = t.Store.Write(ctx, f.Path, func(out io.Writer) error {
 		w := pages.NewWriter(out, typ, options)
-		if err := fill(w.Add); err != nil {
+		if err := fill(w); err != nil {
 			return err
 		}
 		summary, err := w.Close()

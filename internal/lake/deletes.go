@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/frazildb/frazil/internal/pages"
 )
@@ -24,11 +25,14 @@ func (t *Table) WritePositionDeletes(ctx context.Context, deletions []Deletion) 
 		targets[i] = pages.Target{Path: d.Data.Path, Positions: d.Positions.Positions()}
 	}
 	var content bytes.Buffer
-	summary, err := pages.WriteDeletes(&content, targets)
+	first, last, codec := deletions[0].Data, deletions[len(deletions)-1].Data, pages.Zstd
+	if time.Since(last.Written()) < young {
+		codec = pages.Snappy // they will soon be folded, or go with their rows
+	}
+	summary, err := pages.WriteDeletes(&content, codec, targets)
 	if err != nil {
 		return nil, fmt.Errorf("encode a delete file: %w", err)
 	}
-	first, last := deletions[0].Data, deletions[len(deletions)-1].Data
 	f := &File{Kind: PositionDeletes, Path: t.newPath("data", "-deletes.parquet"), Partition: first.Partition, Size: int64(content.Len())}
 	if f.describe(summary); first == last {
 		f.Target = first.Path

@@ -138,9 +138,9 @@ func keyedTable(t *testing.T, fields []iceberg.NestedField, key iceberg.Type) (*
 }
 
 func writeRows(t *testing.T, table *Table, rows [][]byte) *File {
-	data, err := table.writeData(t.Context(), table.schema.Type, "", []pages.Codec{pages.Snappy, pages.Zstd}[len(rows)%2], int64(len(rows)), func(add func([]byte) error) error {
+	data, err := table.writeData(t.Context(), table.schema.Type, "", []pages.Codec{pages.Snappy, pages.Zstd}[len(rows)%2], int64(len(rows)), func(w *pages.Writer) error {
 		for _, r := range rows {
-			require.NoError(t, add(r))
+			require.NoError(t, w.Add(r))
 		}
 		return nil
 	})
@@ -191,6 +191,7 @@ func TestSingleRowsOfAnyTypeAreThoseWritten(t *testing.T) {
 			return nil
 		}))
 		require.EqualValues(t, deleted.Cardinality(), left)
+		checkRewrite(t, table, data, rows, deleted)
 		for _, n := range []int{1, 30, 5000} {
 			places := []Place{{Path: data.Path, Pos: uint64(len(rows) - 1)}}
 			for range n {
@@ -204,6 +205,53 @@ func TestSingleRowsOfAnyTypeAreThoseWritten(t *testing.T) {
 				return nil
 			}))
 			require.EqualValues(t, len(places), right.Load(), "seed %d", seed)
+		}
+	}
+}
+
+// checkRewrite joins a file less some rows to the whole of it, in row groups that end within pages.
+func checkRewrite(t *testing.T, table *Table, data *File, rows [][]byte, deleted *Positions) {
+	var want [][]byte
+	for pos, r := range rows {
+		if !deleted.Contains(uint64(pos)) {
+			want = append(want, r)
+		}
+	}
+	want = append(want, rows...)
+	small := *table
+	small.RewriteMemory = 1 << 20
+	rewrite := &Rewrite{Inputs: []Input{{Entry{File: data}, deleted}, {Entry{File: data}, positions()}}}
+	require.NoError(t, small.Rewrite(t.Context(), rewrite))
+	require.Greater(t, len(rewrite.Output.Splits), 1)
+	require.True(t, slices.EqualFunc(want, readWithArrow(t, table.schema.Type, rewrite.Output), slices.Equal), "Arrow's reader, after a rewrite")
+	require.NoError(t, table.ReadData(t.Context(), rewrite.Output, deleted, func(pos uint64, r []byte) error {
+		require.True(t, slices.Equal(want[pos], r), "a scan of a rewrite at row %d", pos)
+		return nil
+	}))
+	for i, c := range writeRows(t, table, want).Columns {
+		c.Size = rewrite.Output.Columns[i].Size
+		require.Equal(t, c, rewrite.Output.Columns[i])
+	}
+}
+
+func TestBatchesOfAnyTypeAreReadByArrow(t *testing.T) {
+	for seed := range uint64(40) {
+		m := &maker{Rand: rand.New(rand.NewPCG(seed, 1))}
+		table, _ := keyedTable(t, m.fields(8, 3), iceberg.PrimitiveTypes.Int64)
+		changes := row.NewChanges(table.schema.Type)
+		for _, n := range []int{70, 0, 1, 9} {
+			var want, found [][]byte
+			for changes.Reset(); len(want) < n; {
+				want = append(want, m.value(table.schema.Type, []float64{0, 0.3, 1}[seed%3]))
+				changes.Append(row.Insert, want[len(want)-1])
+			}
+			stream := changes.AppendStream(nil, "", "")
+			require.NoError(t, table.schema.ReadChanges(stream, func(op row.Op, r []byte) error {
+				require.Equal(t, row.Insert, op)
+				found = append(found, slices.Clone(r))
+				return nil
+			}))
+			require.Equal(t, want, found, "seed %d", seed)
 		}
 	}
 }

@@ -17,6 +17,9 @@ import (
 	"github.com/frazildb/frazil/internal/spill"
 )
 
+// young is the age up to which a file is not expected to last.
+const young = 10 * time.Minute
+
 // An Input is a data file to be rewritten, and the rows of it that were deleted when that began.
 type Input struct {
 	Entry
@@ -52,20 +55,20 @@ func (t *Table) Rewrite(ctx context.Context, r *Rewrite) (err error) {
 			return err
 		}
 	}
-	fill := func(add func([]byte) error) error {
+	read := func(add func([]byte) error, copyTo *pages.Writer) error {
 		return t.inTurn(ctx, live, func(in Input, opened *source) error {
 			visit := func(_ uint64, image []byte) error { return add(image) }
 			if t.version >= 3 {
 				visit = withLineage(typ, in.Entry, add)
 			}
-			return t.readRows(ctx, in.File, scan{typ: typ, deleted: in.Dropped, opened: opened}, visit)
+			return t.readRows(ctx, in.File, scan{typ: typ, deleted: in.Dropped, opened: opened, copyTo: copyTo}, visit)
 		})
 	}
 	if r.Sort.IsUnsorted() {
-		r.Output, err = t.writeData(ctx, typ, r.Inputs[0].Partition, r.codec(), count, fill)
+		r.Output, err = t.writeData(ctx, typ, r.Inputs[0].Partition, r.codec(), count, func(w *pages.Writer) error { return read(w.Add, w) })
 		return err
 	}
-	return t.writeSorted(ctx, typ, r, count, fill)
+	return t.writeSorted(ctx, typ, r, count, func(add func([]byte) error) error { return read(add, nil) })
 }
 
 func (t *Table) writeSorted(ctx context.Context, typ *row.Type, r *Rewrite, count int64, fill func(func([]byte) error) error) error {
@@ -84,11 +87,11 @@ func (t *Table) writeSorted(ctx context.Context, typ *row.Type, r *Rewrite, coun
 		return err
 	}
 	r.places = make([]uint32, count)
-	r.Output, err = t.writeData(ctx, typ, r.Inputs[0].Partition, r.codec(), count, func(add func([]byte) error) error {
+	r.Output, err = t.writeData(ctx, typ, r.Inputs[0].Partition, r.codec(), count, func(w *pages.Writer) error {
 		var next uint32
 		return sorter.Sorted(func(ordinal uint32, image []byte) error {
 			r.places[ordinal], next = next, next+1
-			return cmp.Or(ctx.Err(), add(image))
+			return cmp.Or(ctx.Err(), w.Add(image))
 		})
 	})
 	if err == nil {
@@ -100,7 +103,7 @@ func (t *Table) writeSorted(ctx context.Context, typ *row.Type, r *Rewrite, coun
 // codec spends zstd's time only on an output that is likely to last. A small one is merged again soon, and so is one whose
 // inputs have lost a quarter of their rows within minutes.
 func (r *Rewrite) codec() pages.Codec {
-	const smallBytes, young = 32 << 20, 10 * time.Minute
+	const smallBytes = 32 << 20
 	var bytes, rows, dead int64
 	var age time.Duration
 	for _, in := range r.Inputs {

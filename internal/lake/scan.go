@@ -17,6 +17,8 @@ type scan struct {
 	typ     *row.Type // some or all of the table's columns, and perhaps the two of lineage, which only a rewritten file has
 	deleted *Positions
 	opened  *source // the file, if it is open already
+	// copyTo may be given rows that need no converting, in their turn, in place of a visit.
+	copyTo *pages.Writer
 }
 
 // ReadData visits the rows of a data file that are not in deleted, which may be nil. Each is valid during its call.
@@ -69,21 +71,21 @@ func (t *Table) scanPages(ctx context.Context, file *source, rows uint64, s scan
 	if err != nil {
 		return damaged(file.path, err)
 	}
-	dead := make([]uint64, (rows+63)/64)
+	dead := pages.NewBits(rows)
 	if s.deleted != nil {
 		for pos := range s.deleted.Positions() {
-			dead[pos/64] |= 1 << (pos % 64)
+			dead.Set(pos)
 		}
 	}
 	reader, ahead := pages.NewReader(index.Type), min(scanBytes, t.RewriteMemory/4)
 	reader.Use(file, index)
 	var converted []byte
 	for pos, fetched := uint64(0), uint64(0); pos < rows; pos++ {
-		if pos%1024 == 0 && ctx.Err() != nil {
-			return ctx.Err()
-		}
-		if dead[pos/64]&(1<<(pos%64)) != 0 {
+		if dead.Has(pos) {
 			continue
+		}
+		if err := ctx.Err(); err != nil {
+			return err
 		}
 		if pos >= fetched && t.Distant() {
 			fetched = index.Within(pos, ahead)
@@ -101,6 +103,12 @@ func (t *Table) scanPages(ctx context.Context, file *source, rows uint64, s scan
 		}
 		if err := visit(pos, image); err != nil {
 			return err
+		}
+		if s.copyTo != nil && converter == nil {
+			end, err := reader.CopyOn(s.copyTo, dead)
+			if pos = end - 1; err != nil {
+				return damaged(file.path, err)
+			}
 		}
 	}
 	return nil

@@ -167,10 +167,13 @@ func (f shortFile) Write(p []byte) (int, error) {
 func TestAFailedWriteIsNeverBlamedOnTheInput(t *testing.T) {
 	table, rows := longs(t, 4, 40_000)
 	data, store := writeRows(t, table, rows), &shortStore{Store: table.Store}
+	whole := &Rewrite{Inputs: []Input{{Entry{File: data}, positions()}}}
+	require.NoError(t, table.Rewrite(t.Context(), whole))
+	size := whole.Output.Size
 	table.Store = store
-	rooms := []int64{data.Size / 8, data.Size / 2}
-	for left := int64(1); left < data.Size/4; left *= 3 { // the footer, the page index and the filters lie at the end
-		rooms = append(rooms, data.Size-left)
+	rooms := []int64{size / 8, size / 2}
+	for left := int64(1); left < size/4; left *= 3 { // the footer, the page index and the filters lie at the end
+		rooms = append(rooms, size-left)
 	}
 	for _, store.room = range rooms {
 		err := table.Rewrite(t.Context(), &Rewrite{Inputs: []Input{{Entry{File: data}, positions()}}})

@@ -85,10 +85,15 @@ func (l *leaf) addValue(value []byte) {
 
 // addNull adds the absence of a value, of which so many levels are defined.
 func (l *leaf) addNull(defined uint16) {
+	l.defineAll()
+	l.defined, l.levels, l.nulls = append(l.defined, defined), l.levels+1, l.nulls+1
+}
+
+// defineAll gives a level to the values that have none.
+func (l *leaf) defineAll() {
 	for len(l.defined) < l.levels {
 		l.defined = append(l.defined, l.maxDefined)
 	}
-	l.defined, l.levels, l.nulls = append(l.defined, defined), l.levels+1, l.nulls+1
 }
 
 func (l *leaf) endPage() {
@@ -107,7 +112,11 @@ func (l *leaf) endPage() {
 		w.page = append(w.page, l.values...)
 	}
 	l.addPage(w.page, encodingPlain, bounds)
-	l.values, l.repeated, l.defined, l.levels, l.nulls, l.firstRow = l.values[:0], l.repeated[:0], l.defined[:0], 0, 0, w.groupRows
+	l.firstRow += int64(l.levels)
+	for _, level := range l.repeated {
+		l.firstRow -= int64(min(level, 1)) // only level 0 starts a row
+	}
+	l.values, l.repeated, l.defined, l.levels, l.nulls = l.values[:0], l.repeated[:0], l.defined[:0], 0, 0
 }
 
 func (l *leaf) addPage(page []byte, encoding int, bounds Bounds) {

@@ -20,12 +20,12 @@ type Target struct {
 
 // WriteDeletes writes a file of position deletes, for targets in the order of their paths, each of which has some.
 // The paths are a dictionary throughout.
-func WriteDeletes(out io.Writer, targets []Target) (Summary, error) {
+func WriteDeletes(out io.Writer, codec Codec, targets []Target) (Summary, error) {
 	t, err := row.FromSchema(iceberg.PositionalDeleteSchema)
 	if err != nil {
 		return Summary{}, err
 	}
-	w := NewWriter(out, t, Options{Codec: Zstd, PageBytes: math.MaxInt})
+	w := NewWriter(out, t, Options{Codec: codec, PageBytes: math.MaxInt})
 	paths, positions := w.leaves[0], w.leaves[1]
 	width := max(1, bits.Len(uint(len(targets)-1)))
 	var dictionary []byte

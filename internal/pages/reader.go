@@ -15,6 +15,7 @@ type Reader struct {
 	source io.ReaderAt
 	index  *Index
 	stored []byte
+	kept   []uint64
 }
 
 // A node puts one field's value together from the leaf columns below it.
@@ -70,11 +71,7 @@ func (r *Reader) Use(source io.ReaderAt, index *Index) {
 
 // Row gives the row at a position. It is valid until the next call. After an error, call Use again.
 func (r *Reader) Row(pos uint64) (_ []byte, err error) {
-	defer func() {
-		if cause := recover(); cause != nil { // the decoders leave every bounds check to Go
-			err = fmt.Errorf("row %d: %v", pos, cause)
-		}
-	}()
+	defer blame(pos, &err)
 	if pos >= r.index.Rows {
 		return nil, fmt.Errorf("it has no row %d", pos)
 	}
@@ -93,11 +90,7 @@ func (r *Reader) Row(pos uint64) (_ []byte, err error) {
 			image = c.appendDense(image, pos)
 			continue
 		}
-		for _, c := range field.columns {
-			c.skipTo(pos)
-			c.at = pos + 1
-		}
-		switch value := field.read(); {
+		switch value := field.at(pos); {
 		case value == nil:
 			image[i>>3] |= 1 << (i & 7)
 		case field.typ.Width > 0:
@@ -108,6 +101,15 @@ func (r *Reader) Row(pos uint64) (_ []byte, err error) {
 	}
 	root.joined = image
 	return image, nil
+}
+
+// at takes the value of a field of a row, which its columns' pages hold.
+func (n *node) at(pos uint64) []byte {
+	for _, c := range n.columns {
+		c.skipTo(pos)
+		c.at = pos + 1
+	}
+	return n.read()
 }
 
 // read takes the node's next value, or nil.

@@ -109,22 +109,23 @@ func (w *Writer) Add(image []byte) error {
 	}
 	w.root.Split(image, w.values)
 	for i, b := range w.root.children {
-		switch l, value := b.leaves[0], w.values[i]; {
-		case b.children != nil:
-			for _, l := range b.leaves {
-				l.startRow()
-			}
-			b.add(value, 0, 0)
-		case value == nil:
-			l.startRow()
-			l.addNull(0)
-		default:
+		if l, value := b.leaves[0], w.values[i]; b.children == nil && value != nil {
 			l.startRow()
 			l.addValue(value)
+		} else {
+			b.addField(value)
 		}
 	}
 	w.groupRows, w.groupBytes = w.groupRows+1, w.groupBytes+int64(len(image))
 	return w.err
+}
+
+// addField adds a row's value of a top-level field.
+func (b *branch) addField(value []byte) {
+	for _, l := range b.leaves {
+		l.startRow()
+	}
+	b.add(value, 0, 0)
 }
 
 // add adds a value at a repetition level. If it is null, so many levels above it are defined.

@@ -20,8 +20,12 @@ type File struct {
 
 // NewFile makes the map of a file that has rows.
 func NewFile(path string, rows Set) File {
-	for _, segment := range rows.Segments {
-		segment.Low.RunOptimize()
+	const fewRuns = 256 // bytes. A rank among many runs takes a search, and in a plain bitmap it does not
+	for i, segment := range rows.Segments {
+		runs := segment.Low.Clone()
+		if runs.RunOptimize(); runs.GetSizeInBytes() <= fewRuns {
+			rows.Segments[i].Low = runs
+		}
 	}
 	return File{Path: path, First: rows.first(), Rows: rows}
 }

@@ -1,9 +1,7 @@
 package row
 
 import (
-	"cmp"
 	"encoding/binary"
-	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -18,17 +16,6 @@ type Builder struct {
 
 // NewBuilder makes a builder for rows of a struct type.
 func NewBuilder(t *Type) *Builder { return &Builder{root: newColumn(t)} }
-
-// Grow makes room for so many more rows of a few bytes for each text.
-func (b *Builder) Grow(rows int) {
-	const textBytes = 24
-	for i := range b.root.children {
-		c := &b.root.children[i]
-		if c.data = slices.Grow(c.data, rows*cmp.Or(c.width, textBytes)); c.width == 0 {
-			c.offsets = slices.Grow(c.offsets, rows)
-		}
-	}
-}
 
 // Append adds a row.
 func (b *Builder) Append(row []byte) {
@@ -150,7 +137,10 @@ func (c *column) arrayData() arrow.ArrayData {
 	for i := range c.children {
 		children = append(children, c.children[i].arrayData())
 	}
-	buffers := []*memory.Buffer{c.validity()}
+	buffers := []*memory.Buffer{nil}
+	if len(c.nulls) > 0 {
+		buffers[0] = memory.NewBufferBytes(c.validity())
+	}
 	offsets := memory.NewBufferBytes(arrow.GetBytes(c.offsets))
 	switch c.typ.Kind {
 	case Struct:
@@ -162,19 +152,25 @@ func (c *column) arrayData() arrow.ArrayData {
 		buffers = append(buffers, offsets)
 	case String, Binary:
 		buffers = append(buffers, offsets, memory.NewBufferBytes(c.data))
-	case Boolean:
-		packed := make([]byte, (c.length+7)/8)
-		for i, b := range c.data {
-			packed[i>>3] |= b << (i & 7)
-		}
-		buffers = append(buffers, memory.NewBufferBytes(packed))
 	default:
-		buffers = append(buffers, memory.NewBufferBytes(c.data))
+		buffers = append(buffers, memory.NewBufferBytes(c.packed()))
 	}
 	return array.NewData(c.typ.Arrow, c.length, buffers, children, len(c.nulls), 0)
 }
 
-func (c *column) validity() *memory.Buffer {
+// packed is data as Arrow has it.
+func (c *column) packed() []byte {
+	if c.typ.Kind != Boolean {
+		return c.data
+	}
+	packed := make([]byte, (c.length+7)/8)
+	for i, b := range c.data {
+		packed[i>>3] |= b << (i & 7)
+	}
+	return packed
+}
+
+func (c *column) validity() []byte {
 	if len(c.nulls) == 0 {
 		return nil
 	}
@@ -183,5 +179,5 @@ func (c *column) validity() *memory.Buffer {
 	for _, i := range c.nulls {
 		valid[i>>3] &^= 1 << (i & 7)
 	}
-	return memory.NewBufferBytes(valid)
+	return valid
 }

@@ -30,9 +30,10 @@ const (
 
 // Changes builds an Arrow batch of OpColumn followed by whole rows.
 type Changes struct {
-	schema *arrow.Schema
-	ops    column
-	rows   *Builder
+	schema    *arrow.Schema
+	ops, rows *Builder
+	start     []byte // of its streams
+	batcher   Batcher
 }
 
 // NewChanges makes a builder for changes to rows of a type.
@@ -40,15 +41,16 @@ func NewChanges(t *Type) *Changes {
 	op := arrow.Field{Name: OpColumn, Type: arrow.BinaryTypes.String}
 	return &Changes{
 		schema: arrow.NewSchema(slices.Insert(t.ArrowFields(), 0, op), nil),
-		ops:    newColumn(TextType()),
+		ops:    NewBuilder(StructOf([]Field{{Name: OpColumn, Type: TextType()}})),
 		rows:   NewBuilder(t),
 	}
 }
 
 // Append adds a change.
 func (c *Changes) Append(op Op, row []byte) {
-	c.ops.data = append(c.ops.data, op...)
-	c.ops.offsets, c.ops.length = append(c.ops.offsets, int32(len(c.ops.data))), c.ops.length+1
+	ops := &c.ops.root.children[0]
+	ops.data = append(ops.data, op...)
+	ops.offsets, ops.length, c.ops.root.length = append(ops.offsets, int32(len(ops.data))), ops.length+1, ops.length+1
 	c.rows.Append(row)
 }
 
@@ -60,23 +62,30 @@ func (c *Changes) Size() int { return c.rows.Size() + 6*c.Len() }
 
 // Reset empties the builder and keeps its memory.
 func (c *Changes) Reset() {
-	c.ops.reset()
+	c.ops.Reset()
 	c.rows.Reset()
 }
 
 // Batch gives the changes. It shares the builder's memory until Reset.
 func (c *Changes) Batch() arrow.RecordBatch {
-	arrays := slices.Insert(c.rows.Arrays(), 0, array.MakeFromData(c.ops.arrayData()))
+	arrays := append(c.ops.Arrays(), c.rows.Arrays()...)
 	return array.NewRecordBatch(c.schema, arrays, int64(c.Len()))
 }
 
-// Annotate gives a batch whose schema has one item of metadata.
-func Annotate(batch arrow.RecordBatch, key, value string) arrow.RecordBatch {
-	metadata := arrow.NewMetadata([]string{key}, []string{value})
-	return array.NewRecordBatch(arrow.NewSchema(batch.Schema().Fields(), &metadata), batch.Columns(), batch.NumRows())
+// AppendStream appends the changes as a whole Arrow IPC stream. Unless value is empty, its schema has that as metadata.
+func (c *Changes) AppendStream(dst []byte, key, value string) []byte {
+	if value != "" {
+		dst = append(dst, StreamStart(arrow.NewSchema(c.schema.Fields(), new(arrow.NewMetadata([]string{key}, []string{value}))))...)
+	} else {
+		if c.start == nil {
+			c.start = StreamStart(c.schema)
+		}
+		dst = append(dst, c.start...)
+	}
+	return append(c.batcher.Append(dst, c.ops, c.rows), StreamEnd...)
 }
 
-// Annotation reads what Annotate gave the batch of a stream, which may be empty.
+// Annotation reads the metadata of a stream of Changes, which may be empty.
 func Annotation(stream []byte, key string) (string, error) {
 	if len(stream) == 0 {
 		return "", nil

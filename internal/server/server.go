@@ -112,6 +112,7 @@ func (s *Server) start(ctx context.Context, config Config) (err error) {
 		return fmt.Errorf("%w; choose another address with --listen", err)
 	}
 	s.closers = append(s.closers, func() error { _ = listener.Close(); return nil }) // the HTTP server may have closed it
+	listener = restapi.Listener(listener)
 	if s.URL = "http://" + listener.Addr().String(); s.tls != nil {
 		s.URL, listener = "https://"+listener.Addr().String(), tls.NewListener(listener, s.tls)
 	}
@@ -193,6 +194,7 @@ func (s *Server) serve(listener net.Listener, logger *slog.Logger) {
 	draining, drain := context.WithCancel(context.Background())
 	web := &http.Server{
 		Handler:           restapi.New(draining, s.Tables, s.access),
+		ConnContext:       restapi.ConnContext,
 		ReadHeaderTimeout: 30 * time.Second,
 		IdleTimeout:       5 * time.Minute,
 		ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelWarn),

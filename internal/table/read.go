@@ -23,6 +23,25 @@ func NewKey(schema *row.Schema, values row.Values) Key {
 	return Key{bucket: schema.BucketOf(values), bytes: schema.KeyOf(nil, values)}
 }
 
+// Keys gathers keys, which share their memory.
+type Keys struct {
+	All  []Key
+	room []byte
+}
+
+// Add adds the key of a row whose key columns are set.
+func (k *Keys) Add(schema *row.Schema, values row.Values) {
+	const usual = 128
+	if k.All == nil {
+		k.All = make([]Key, 0, usual)
+	}
+	if cap(k.room) < 64 {
+		k.room = make([]byte, 0, 8*usual)
+	}
+	key := schema.KeyOf(k.room, values)
+	k.All, k.room = append(k.All, Key{schema.BucketOf(values), slices.Clip(key)}), key[len(key):]
+}
+
 // KeyedSchema gives the shape of a table that has a key to look rows up by.
 func (t *Table) KeyedSchema(ctx context.Context) (*row.Schema, error) {
 	schema, err := t.Schema(ctx)
@@ -39,8 +58,11 @@ type Visit func(t *row.Type, found []byte) error
 //
 // It reads many keys at a time, so that cold ones share pages and searches, and fewer if their rows are large.
 func (t *Table) Lookup(ctx context.Context, keys []Key, visit Visit) error {
-	room := t.registry.lookupRoom.Get().(*[]byte)
-	defer t.registry.lookupRoom.Put(room)
+	room := t.registry.lookupRoom.Get().(*lookupRoom)
+	defer func() {
+		clear(room.rows)
+		t.registry.lookupRoom.Put(room)
+	}()
 	for most := 4096; len(keys) > 0; {
 		some, limit := keys[:min(most, len(keys))], int64(16<<20)
 		if len(some) == 1 {
@@ -49,7 +71,7 @@ func (t *Table) Lookup(ctx context.Context, keys []Key, visit Visit) error {
 		var typ *row.Type
 		var rows [][]byte
 		err := t.use(ctx, func(r *run) (err error) {
-			typ, *room = r.schema.Type, (*room)[:0]
+			typ = r.schema.Type
 			rows, err = r.lookup(ctx, some, limit, room)
 			return err
 		})
@@ -67,20 +89,27 @@ func (t *Table) Lookup(ctx context.Context, keys []Key, visit Visit) error {
 	return nil
 }
 
-// lookupRoomBytes holds the rows of a lookup that memory answers.
-const lookupRoomBytes = 64 << 10
+// A lookupRoom is the memory of a lookup, which the next one takes over.
+type lookupRoom struct {
+	found        []byte // the rows that memory answers
+	rows, wanted [][]byte
+	places       []int
+}
+
+func newLookupRoom() any { return &lookupRoom{found: make([]byte, 0, 64<<10)} }
 
 // lookup reads the buckets that may have to wait for a disk at the same time.
-func (r *run) lookup(ctx context.Context, keys []Key, limit int64, room *[]byte) ([][]byte, error) {
-	rows, places, wanted := make([][]byte, len(keys)), make([]int, len(keys)), make([][]byte, len(keys))
+func (r *run) lookup(ctx context.Context, keys []Key, limit int64, room *lookupRoom) ([][]byte, error) {
+	rows, places, wanted := append(room.rows[:0], make([][]byte, len(keys))...), room.places[:0], room.wanted[:0]
 	for i, key := range keys {
-		places[i] = key.bucket<<32 | i
+		places = append(places, key.bucket<<32|i)
 	}
 	slices.Sort(places)
 	for n, place := range places {
 		places[n] = place & math.MaxUint32
-		wanted[n] = keys[places[n]].bytes
+		wanted = append(wanted, keys[places[n]].bytes)
 	}
+	*room = lookupRoom{room.found[:0], rows, wanted, places}
 	var reading errgroup.Group
 	for len(places) > 0 {
 		bucket, n := keys[places[0]].bucket, 1
@@ -88,11 +117,12 @@ func (r *run) lookup(ctx context.Context, keys []Key, limit int64, room *[]byte)
 			n++
 		}
 		w, own, some := r.writers[bucket], places[:n], wanted[:n]
-		if places, wanted = places[n:], wanted[n:]; w.Peek(some, room, func(i int, found []byte) { rows[own[i]] = found }) {
+		if places, wanted = places[n:], wanted[n:]; w.Peek(some, &room.found, func(i int, found []byte) { rows[own[i]] = found }) {
 			continue
 		}
 		reading.Go(func() error {
-			found, err := w.Lookup(ctx, some, limit/int64(len(keys))*int64(n))
+			found, err := w.Lookup(ctx, slices.Clone(some), // which it may keep
+				limit/int64(len(keys))*int64(n))
 			for i, place := range own {
 				rows[place] = found[i]
 			}

@@ -54,7 +54,7 @@ type Registry struct {
 
 	naming     locks.Set // by name: held to create, rename or drop
 	hurried    atomic.Bool
-	lookupRoom sync.Pool // of *[]byte
+	lookupRoom sync.Pool // of *lookupRoom
 
 	mu        sync.RWMutex
 	tables    map[string]*Table
@@ -64,7 +64,7 @@ type Registry struct {
 // Open starts every streaming table. They recover in the background.
 func Open(ctx context.Context, parts Parts) (*Registry, error) {
 	r := &Registry{Parts: parts, recovering: budget.NewSlots(runtime.GOMAXPROCS(0)), tables: make(map[string]*Table)}
-	r.lookupRoom.New = func() any { return new(make([]byte, 0, lookupRoomBytes)) }
+	r.lookupRoom.New = newLookupRoom
 	records, err := r.Catalog.Streaming()
 	if err != nil {
 		return nil, err

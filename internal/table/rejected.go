@@ -120,7 +120,7 @@ func appendWrite(dst []byte, schema *row.Schema, w *merge.Write) []byte {
 		}
 	}
 	named := row.StructOf(fields)
-	return codec.AppendRow(dst, named, named.Join(nil, values))
+	return codec.NewEncoder(named).Append(dst, named.Join(nil, values))
 }
 
 // report puts the rejections in an answer. unmerged counts those that failed to merge, in earlier attempts too.

@@ -20,9 +20,12 @@ const (
 	batchTime  = time.Second
 	restFactor = 4
 	// Each commit adds files that scans must open, so the rest ends after this many.
-	restCommits = 8
+	restCommits     = 8
+	reconsiderAfter = 5 * time.Second
 	// With a span of hurryFiles to merge there is no rest, and with one of behindFiles, writers are held back.
 	hurryFiles, behindFiles = 32, 256
+	// Nor is there any while a table has so much to merge.
+	hurryBytes = compact.TargetBytes
 	// What a small rewrite holds besides its files: a batch of rows on each side, and their codecs.
 	rewriteOverhead = 4 << 20
 )
@@ -30,6 +33,7 @@ const (
 // upkeepState is how a run's compaction stands. It is never changed.
 type upkeepState struct {
 	behind bool // writers must wait
+	later  bool // some files will fall due by age alone
 	err    error
 }
 
@@ -44,7 +48,12 @@ func (r *run) keepUp() {
 		case err != nil:
 			sleep(r.ctx, 5*time.Second)
 		case took == 0:
+			var aged <-chan time.Time
+			if r.upkeep.Load().later {
+				aged = time.After(reconsiderAfter)
+			}
 			select {
+			case <-aged:
 			case <-status.Superseded():
 			case <-r.reconsider:
 			case <-r.ctx.Done():
@@ -72,12 +81,17 @@ func (r *run) rest(longest time.Duration) {
 // The caller holds compacting.
 func (r *run) compactSome(reserved map[string]bool) (took time.Duration, hurry bool, err error) {
 	var rewrites []*lake.Rewrite
-	most := 0 // of any partition's files that wait to be merged
+	var later bool
+	var bytes int64 // of all files that wait
+	most := 0       // of any partition's files that wait to be merged
 	if r.settings().AutoCompact {
-		rewrites = r.committer.Plan(commit.Planner{Reserved: reserved, Order: *r.table.order.Load(), Choose: func(files []compact.File) []compact.Span {
+		rewrites, later = r.committer.Plan(commit.Planner{Reserved: reserved, Order: *r.table.order.Load(), Choose: func(files []compact.File) []compact.Span {
 			spans, due := compact.Choose(files), 0
 			for _, span := range spans {
 				due += span.End - span.Start
+				for _, f := range files[span.Start:span.End] {
+					bytes += f.Bytes
+				}
 			}
 			most = max(most, due)
 			return spans
@@ -89,9 +103,9 @@ func (r *run) compactSome(reserved map[string]bool) (took time.Duration, hurry b
 	if err != nil && before.err == nil && r.ctx.Err() == nil {
 		r.table.logger.Error("compaction failed, and will be tried again", "error", err)
 	}
-	r.upkeep.Store(&upkeepState{behind: most >= behindFiles, err: errCompaction(err)})
+	r.upkeep.Store(&upkeepState{behind: most >= behindFiles, later: later, err: errCompaction(err)})
 	// Rewrites that can run together mostly wait, so a rest before the next ones would spare the processor little.
-	return took, most >= hurryFiles || r.together(rewrites) > 1 || r.mostlyDead(), err
+	return took, most >= hurryFiles || bytes >= hurryBytes || r.together(rewrites) > 1 || r.mostlyDead(), err
 }
 
 // mostlyDead reports whether scans pass over nearly as many rows as they find.
@@ -182,7 +196,7 @@ func (t *Table) Compact(ctx context.Context) error {
 		if err := r.unlessPaused(); err != nil {
 			return err
 		}
-		rewrites := r.committer.Plan(commit.Planner{Everything: true, Order: *t.order.Load(), Choose: compact.All})
+		rewrites, _ := r.committer.Plan(commit.Planner{Everything: true, Order: *t.order.Load(), Choose: compact.All})
 		for len(rewrites) > 0 {
 			if rewrites, _, err = r.rewriteBatch(ctx, rewrites); len(rewrites) == 0 || err != nil {
 				break

@@ -78,8 +78,13 @@ func (f *Folder) Write(_ context.Context, location string, fill func(io.Writer) 
 	return size, SyncDir(filepath.Dir(path))
 }
 
+// buffers are large, because the kernel then gives a file its memory in larger pieces.
+var buffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 256<<10) }}
+
 func fillAndSync(file *os.File, fill func(io.Writer) error) (int64, error) {
-	buffered := bufio.NewWriterSize(file, 32<<10)
+	buffered := buffers.Get().(*bufio.Writer)
+	defer buffers.Put(buffered)
+	buffered.Reset(file)
 	if err := fill(buffered); err != nil {
 		return 0, err
 	}
