@@ -158,20 +158,15 @@ func (f *frazil) finish(ctx context.Context) error {
 
 // settle waits until the server stays idle, and gives the time for which it worked.
 func (f *frazil) settle(ctx context.Context, t *testing.T) (worked time.Duration) {
-	// Compaction rests for up to four times as long as it has worked, which must not pass for its end.
-	const tick, restFactor = 250 * time.Millisecond, 4
-	var stretch, idle time.Duration
-	for used := cpuOfTree(t, f.Pid()); idle < min(10*time.Second, *duration)+restFactor*stretch; {
+	const tick, longestRest = 250 * time.Millisecond, 10 * time.Second // of compaction, which must not pass for its end
+	for used, idle := cpuOfTree(t, f.Pid()), time.Duration(0); idle < min(longestRest, *duration); {
 		require.NoError(t, pause(ctx, tick))
 		before := used
 		if used = cpuOfTree(t, f.Pid()); used-before < tick/10 {
 			idle += tick
-			continue
+		} else {
+			idle, worked = 0, worked+tick
 		}
-		if idle > 0 {
-			stretch, idle = 0, 0
-		}
-		stretch, worked = min(stretch+tick, 10*time.Second), worked+tick
 	}
 	return worked
 }

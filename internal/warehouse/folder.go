@@ -81,10 +81,25 @@ func (f *Folder) Write(_ context.Context, location string, fill func(io.Writer) 
 // buffers are large, because the kernel then gives a file its memory in larger pieces.
 var buffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 256<<10) }}
 
+// A steadyFile goes to the disk as it is written. If all of a large file went at its sync, the log's would wait behind it.
+type steadyFile struct {
+	file    *os.File
+	waiting int
+}
+
+func (s *steadyFile) Write(p []byte) (int, error) {
+	n, err := s.file.Write(p)
+	if s.waiting += n; s.waiting >= 1<<20 {
+		startWriting(s.file)
+		s.waiting = 0
+	}
+	return n, err
+}
+
 func fillAndSync(file *os.File, fill func(io.Writer) error) (int64, error) {
 	buffered := buffers.Get().(*bufio.Writer)
 	defer buffers.Put(buffered)
-	buffered.Reset(file)
+	buffered.Reset(&steadyFile{file: file})
 	if err := fill(buffered); err != nil {
 		return 0, err
 	}
