@@ -60,3 +60,9 @@ type S3 struct {
 	PathStyle        bool   `json:"path_style"`
 	VendsCredentials bool   `json:"vends_credentials"`
 }
+
+// An Engine is a query engine, with what to paste into it to read from a server.
+type Engine struct {
+	Name     string `json:"name"`
+	Settings string `json:"settings"`
+}

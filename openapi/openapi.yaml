@@ -541,6 +541,61 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/Storage"}
         default: {$ref: "#/components/responses/Error"}
+  /api/v1/caller:
+    get:
+      operationId: describeCaller
+      tags: [access]
+      summary: Tell whose the request's token is, and what it may do
+      responses:
+        "200":
+          description: The caller and its grants. The name is empty, and there is no grant, if the server needs a token and the request has no valid one.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Principal"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/engines:
+    get:
+      operationId: listEngines
+      tags: [access]
+      summary: Give each query engine's settings for this server
+      parameters:
+        - {name: server, in: query, description: The URL at which engines reach this server. By default it is that of the request., schema: {type: string}}
+      responses:
+        "200":
+          description: What `frazil connect` prints, with a placeholder for a principal's name and secret.
+          content:
+            application/json:
+              schema: {type: object, required: [engines], properties: {engines: {type: array, items: {$ref: "#/components/schemas/Engine"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /:
+    get:
+      operationId: root
+      tags: [process]
+      summary: Lead a browser to the console
+      security: []
+      responses:
+        "302": {description: To `/ui`.}
+  /ui:
+    get:
+      operationId: console
+      tags: [process]
+      summary: The console's page
+      security: []
+      responses:
+        "200":
+          description: The page. It holds no data, and reads all through this API.
+          content:
+            text/html: {}
+  /ui/{file}:
+    parameters: [{name: file, in: path, required: true, description: It may hold slashes., schema: {type: string}}]
+    get:
+      operationId: consoleFile
+      tags: [process]
+      summary: A script, style sheet or picture of the console
+      security: []
+      responses:
+        "200": {description: The file.}
+        default: {$ref: "#/components/responses/Error"}
   /v1/oauth/tokens:
     post:
       operationId: issueToken
@@ -1005,6 +1060,12 @@ components:
         secret: {type: string, minLength: 16, maxLength: 512, description: Only in a request that chooses one and in the answer that makes one up.}
         oidc_subject: {type: string, description: The `sub` of the OIDC tokens that sign it in.}
         grants: {type: array, items: {$ref: "#/components/schemas/Grant"}}
+    Engine:
+      type: object
+      required: [name, settings]
+      properties:
+        name: {type: string, example: duckdb}
+        settings: {type: string}
     Storage:
       type: object
       required: [warehouse]

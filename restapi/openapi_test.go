@@ -26,7 +26,7 @@ func loadDocument(t *testing.T) *openapi3.T {
 func TestDocumentHasExactlyTheRoutes(t *testing.T) {
 	var served, documented []string
 	require.NoError(t, chi.Walk(New(t.Context(), nil, Access{}), func(method, pattern string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
-		served = append(served, method+" "+pattern)
+		served = append(served, method+" "+strings.Replace(pattern, "/ui/*", "/ui/{file}", 1))
 		return nil
 	}))
 	for path, item := range loadDocument(t).Paths.Map() {
@@ -54,7 +54,7 @@ func TestDocumentHasExactlyTheFields(t *testing.T) {
 	schemas := loadDocument(t).Components.Schemas
 	for _, shape := range []any{
 		api.Column{}, api.TableDefinition{}, api.Table{}, api.Changelog{}, api.Contents{}, api.Statistics{},
-		api.Bucket{}, api.Partition{}, api.WriteResult{}, api.Rejection{}, api.TableChange{}, api.Event{}, api.Check{}, api.Error{}, api.Principal{}, api.Grant{}, api.Storage{}, api.S3{},
+		api.Bucket{}, api.Partition{}, api.WriteResult{}, api.Rejection{}, api.TableChange{}, api.Event{}, api.Check{}, api.Error{}, api.Principal{}, api.Grant{}, api.Storage{}, api.S3{}, api.Engine{},
 	} {
 		goType := reflect.TypeOf(shape)
 		var sent []string

@@ -63,7 +63,7 @@ func New(draining context.Context, tables *table.Registry, callers Access) chi.R
 		}
 		return fmt.Errorf("%w: %s takes %v, not %s", errMethod, r.URL.EscapedPath(), w.Header().Values("Allow"), r.Method)
 	}}))
-	for _, route := range slices.Concat(s.processRoutes(), s.icebergRoutes(), s.tableRoutes(), s.writeRoutes(), s.debeziumRoutes(), s.principalRoutes()) {
+	for _, route := range slices.Concat(s.processRoutes(), s.icebergRoutes(), s.tableRoutes(), s.writeRoutes(), s.debeziumRoutes(), s.principalRoutes(), s.consoleRoutes()) {
 		router.Method(route.method, route.pattern, s.serve(route))
 	}
 	return router

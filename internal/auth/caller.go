@@ -114,6 +114,15 @@ const (
 
 func superuser(name string) Caller { return Caller{Name: name, grants: []grant{{Admin, Catalog()}}} }
 
+// Grants lists what the caller holds.
+func (c Caller) Grants() []api.Grant {
+	grants := make([]api.Grant, len(c.grants))
+	for i, g := range c.grants {
+		grants[i] = g.public()
+	}
+	return grants
+}
+
 // May is the one check of rights.
 func (c Caller) May(right Right, scope Scope) bool {
 	return slices.ContainsFunc(c.grants, func(g grant) bool { return g.right >= right && g.scope.covers(scope) })

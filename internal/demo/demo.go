@@ -3,6 +3,7 @@ package demo
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -62,12 +63,14 @@ type order struct {
 	At     time.Time `json:"at"`
 }
 
+// newOrder gives an id the same region and total each time, so that Run goes on from the rows that Prepare wrote.
 func newOrder(id int) order {
+	own := rand.New(rand.NewPCG(uint64(id), 0))
 	return order{
 		ID:     id,
 		Status: "placed",
-		Region: []string{"north", "east", "south", "west"}[rand.N(4)],
-		Total:  fmt.Sprintf("%d.%02d", 5+rand.N(200), rand.N(100)),
+		Region: []string{"north", "east", "south", "west"}[own.IntN(4)],
+		Total:  fmt.Sprintf("%d.%02d", 5+own.IntN(200), own.IntN(100)),
 		At:     now(),
 	}
 }
@@ -75,16 +78,20 @@ func newOrder(id int) order {
 func now() time.Time { return time.Now().UTC().Truncate(time.Millisecond) }
 
 // Run moves random orders on, deletes those that were delivered, and places them again, until ctx ends.
+// It looks orders up too, which gives the console a latency to draw.
 func Run(ctx context.Context, c *client.Client) error {
 	stages := []string{"placed", "paid", "shipped", "delivered"}
 	open := make(map[int]order)
+	for id := range orders {
+		open[firstID+id] = newOrder(firstID + id)
+	}
 	for ticks := time.Tick(tick); ; {
 		var rows []any
 		for range ordersEachTick {
 			id := firstID + rand.N(orders)
-			o, known := open[id]
+			o := open[id]
 			switch stage := slices.Index(stages, o.Status); {
-			case !known || o.Op != "":
+			case o.Op != "":
 				o = newOrder(id)
 			case stage == len(stages)-1:
 				o.Op = "delete"
@@ -93,7 +100,12 @@ func Run(ctx context.Context, c *client.Client) error {
 			}
 			open[id], rows = o, append(rows, o)
 		}
-		if _, err := c.Table(table).Upsert(ctx, rows...); err != nil && ctx.Err() == nil {
+		_, err := c.Table(table).Upsert(ctx, rows...)
+		if err == nil {
+			_, err = c.Table(table).Lookup(ctx, []any{firstID + rand.N(orders)})
+		}
+		// The user may pause, alter or drop the table, and the server must outlive that.
+		if _, refused := errors.AsType[*api.Error](err); err != nil && !refused && ctx.Err() == nil {
 			return err
 		}
 		select {
@@ -111,7 +123,8 @@ func Guide(server, frazil string) string {
 		flags = " --server " + server
 	}
 	return strings.NewReplacer("SERVER", server, "ORDERS", server+"/api/v1/tables/"+table, "FRAZIL", frazil, " FLAGS", flags).Replace(`
-The table shop.orders takes 100 changes a second. Try these in another terminal.
+The table shop.orders takes 100 changes a second. Watch them in the console, at SERVER/ui
+or try these in another terminal.
 
 Write a row, change it, and look it up:
   curl ORDERS/rows -d '{"id": 1, "status": "placed", "total": "19.90"}'

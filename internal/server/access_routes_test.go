@@ -38,6 +38,10 @@ func demands() map[string]demand {
 		"POST /v1/views/rename":        {"admin", onA, renameBody},
 		"POST /v1/transactions/commit": {"write", onAT, `{"table-changes": [{"identifier": {"namespace": ["a"], "name": "t"}}]}`},
 	}
+	for _, route := range []string{"GET /", "GET /ui", "GET /ui/*"} {
+		all[route] = demand{right: open}
+	}
+	all["GET /api/v1/engines"], all["GET /api/v1/caller"] = demand{right: anyGrant}, demand{right: open}
 	all["POST /api/v1/namespaces/{namespace}/debezium"] = demand{"write", onAT, `{"op": "c", "after": {"id": 1}, "source": {"table": "t"}}`}
 	for d, routes := range map[demand][]string{
 		{open, "", ""}:     {"GET /healthz", "GET /readyz", "GET /openapi.yaml", "POST /v1/oauth/tokens"},

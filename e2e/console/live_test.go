@@ -1,0 +1,139 @@
+//go:build console
+
+package console_test
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/frazildb/frazil/internal/testkit/s3test"
+)
+
+func TestTheDemoShowsAChangeInTwoClicks(t *testing.T) {
+	t.Parallel()
+	s := server{Server: frazil.Start(t, "demo"), t: t}
+	s.Await(s.URL + "/ui")
+	p := s.open("/")
+	p.see(".verdict", "Data is flowing")
+	p.click("a.name", "shop.orders")
+	p.click(".tabs a", "Changes")
+	p.see("tr.update ins", "")
+	for _, tab := range tabs() {
+		p.visit(tablePage("shop.orders", tab[0]))
+		p.see("main", tab[1])
+	}
+
+	// Whoever tries the console's buttons must not bring the demo down.
+	p.visit("/")
+	s.call("DELETE", tablePath("shop.orders"), "")
+	p.see(".empty", "No streaming tables yet")
+	p.see(".verdict", "No writes are arriving")
+	require.NoError(t, s.Stop())
+	p.excuse("net::ERR_")
+}
+
+func TestAFastChangelogIsSampled(t *testing.T) {
+	t.Parallel()
+	s := serve(t)
+	s.create("a.t")
+	p := s.open(tablePage("a.t", "changes"))
+	p.see(".card .state", "live")
+	var burst strings.Builder
+	for id := range 200_000 {
+		fmt.Fprintf(&burst, `{"id": %d, "note": "one of very many"}`+"\n", id)
+	}
+	s.write("a.t", burst.String())
+	p.see("tr.gap", "skipped")
+	// The reader rests between samples, so it may miss any one write.
+	attempt := 0
+	p.wait("a change after the burst", func() bool {
+		attempt++
+		s.write("a.t", fmt.Sprintf(`{"id": -1, "note": "afterwards %d"}`, attempt))
+		return p.has("td", "afterwards")
+	})
+	require.LessOrEqual(t, eval[int](p, `document.querySelectorAll("tbody tr").length`), 51)
+}
+
+func TestStreamsEndWithTheirPage(t *testing.T) {
+	t.Parallel()
+	s := serve(t)
+	s.create("a.t")
+	p := s.open("/")
+	streams := func(want int) {
+		t.Helper()
+		p.wait(fmt.Sprint(want, " open streams"), func() bool { _, open := p.requests("/changes"); return open == want })
+	}
+	for range 7 { // more than a browser has connections
+		p.visit(tablePage("a.t", "changes"))
+		p.see(".card .state", "live")
+	}
+	streams(1)
+	other := s.open(tablePage("a.t", "consumers"))
+	other.see("td", "HTTP")
+
+	hide := func(hidden bool) {
+		eval[bool](p, `(Object.defineProperty(document, "hidden", {value: %s, configurable: true}), document.dispatchEvent(new Event("visibilitychange")))`, hidden)
+	}
+	hide(true)
+	streams(0)
+	before, _ := p.requests("/api/")
+	other.see(".empty", "Nobody reads this changelog")
+	s.write("a.t", `{"id": 1, "note": "while hidden"}`)
+	after, _ := p.requests("/api/")
+	require.Equal(t, before, after, "a hidden tab asks for nothing")
+	hide(false)
+	p.see("tr.insert", "while hidden")
+
+	p.click("button", "Hold")
+	p.see(".card .state", "held")
+	p.visit("/nodes")
+	streams(0)
+}
+
+func TestALostServerComesBack(t *testing.T) {
+	t.Parallel()
+	s := serve(t)
+	s.create("a.t")
+	s.write("a.t", `{"id": 1, "note": "before"}`)
+	p := s.open(tablePage("a.t", "changes"))
+	p.see("tr.insert", "before")
+	p.excuse("net::ERR_", "status of 503")
+	s.Kill()
+	p.see("#connection", "The server does not answer")
+	require.True(t, p.has("tr.insert", "before"), "what was known stays in view")
+	s.Restart()
+	s.write("a.t", `{"id": 1, "note": "after"}`)
+	p.see("tr.update ins", "after")
+	p.gone("#connection p", "")
+	require.Equal(t, 2, eval[int](p, `document.querySelectorAll("tbody tr").length`), "no change is shown twice")
+}
+
+func TestAStoppedWarehouseShowsWithItsCause(t *testing.T) {
+	store := s3test.Start(t).Proxy(t)
+	s := serve(t, store.Flags()...)
+	s.create("shop.orders")
+	s.create("shop.quiet")
+	p := s.open("/")
+	p.see(".verdict", "Nothing needs attention")
+
+	store.Decide(func(*http.Request) s3test.Fate { return s3test.Drop })
+	s.write("shop.orders", `{"id": 1}`)
+	p.see(".verdict.error", "shop.orders needs attention")
+	p.see(".attention .error", strings.TrimPrefix(string(store.Endpoint), "http://"))
+	p.see(".attention .error .remedy", "warehouse")
+	p.see(".verdict", "Furthest behind is shop.orders")
+	p.see("tbody tr:first-child:has(.mark.error)", "shop.orders")
+	p.shoot("warehouse-stopped")
+	p.click(".attention a", "shop.orders")
+	p.see("h1", "shop.orders")
+	p.see(".attention .error .remedy", "warehouse")
+	p.shoot("warehouse-stopped-table")
+
+	store.Decide(nil)
+	p.visit("/")
+	p.see(".verdict", "The lake holds every write. Nothing needs attention")
+}

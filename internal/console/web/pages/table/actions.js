@@ -1,0 +1,65 @@
+// What can be done to a streaming table.
+
+import { send } from "../../lib/api.js";
+import { h, patch } from "../../lib/dom.js";
+import { bytes, plural } from "../../lib/format.js";
+import { lacks } from "../../lib/session.js";
+import { openDialog } from "../../parts/dialog.js";
+import { dropAction } from "../../parts/drop.js";
+import { action, form } from "../../parts/form.js";
+import { failure, toast } from "../../parts/notice.js";
+import { openUpload } from "../../parts/upload.js";
+
+/** What to say when each is done, from the table's name and the answer. */
+const reports = {
+  flush: (name, s) => `Flushed ${name}: the lake holds ${plural(s.rows, "row")}.`,
+  compact: (name, s) => `Compacted ${name} into ${plural(s.data_files, "file")}, ${bytes(s.bytes)} in all.`,
+  pause: (name) => `Paused ${name}.`,
+  resume: (name) => `Resumed ${name}.`,
+};
+
+/**
+ * Gives the buttons as they are now, and the place where their errors show.
+ * @param {import("./frame.js").Tab} tab
+ * @param {() => Promise<void>} refresh reads the description again
+ * @param {() => void} redraw
+ */
+export function tableActions(tab, refresh, redraw) {
+  const outcome = h("div");
+  const running = new Set();
+
+  // It takes no signal: a compaction should go on when the user looks at another page.
+  async function run(verb) {
+    running.add(verb);
+    patch(outcome);
+    redraw();
+    try {
+      toast(reports[verb](tab.table.name, await send("POST", `${tab.path}/${verb}`)));
+    } catch (error) {
+      if (tab.signal.aborted) toast(failure(error));
+      else patch(outcome, failure(error));
+    }
+    running.delete(verb);
+    await refresh().catch(redraw); // the page's own poll reports the error
+  }
+
+  function confirmPause() {
+    openDialog("Pause this table?", (dialog) => form(async () => (dialog.close(), run("pause")),
+      h("p", "Until it is resumed, writes are refused, and compaction and expiry stop. Lookups and engines go on reading."),
+      [h("button", { type: "button", onclick: () => dialog.close() }, "Cancel"), h("button.primary", "Pause the table")]));
+  }
+
+  function buttons() {
+    const { name, state } = tab.table;
+    const button = (label, verb, right, title, onclick = () => run(verb)) => action(label, { title, onclick, refusal: lacks(right, name), busy: running.has(verb) });
+    return [
+      action("Upload", { title: "Write the rows of a file", refusal: lacks("write", name), onclick: () => openUpload({ table: name }) }),
+      button("Flush", "flush", "write", "Commit every acknowledged write now"),
+      button("Compact", "compact", "write", "Rewrite the table into the fewest files"),
+      state === "paused" ? button("Resume", "resume", "admin", "Take writes again") : button("Pause", "pause", "admin", "Stop writes and upkeep", confirmPause),
+      dropAction(name, "tables"),
+    ];
+  }
+
+  return { buttons, outcome };
+}

@@ -1,0 +1,85 @@
+// A streaming table's page: its name, state, troubles and actions, above one of its tabs.
+
+import { get } from "../../lib/api.js";
+import { h, patch } from "../../lib/dom.js";
+import { sentence } from "../../lib/format.js";
+import { poll } from "../../lib/live.js";
+import { tablePath } from "../../lib/names.js";
+import { link, notFound } from "../../lib/router.js";
+import { currentStatus } from "../../lib/status.js";
+import { heading, stateBadge } from "../../parts/blocks.js";
+import { attentionItem, failure, notice } from "../../parts/notice.js";
+import { tableActions } from "./actions.js";
+import { changesTab } from "./changes.js";
+import { connectTab } from "./connect.js";
+import { consumersTab } from "./consumers.js";
+import { lookupTab } from "./lookup.js";
+import { rejectedTab } from "./rejected.js";
+import { schemaTab } from "./schema.js";
+import { snapshotsTab } from "./snapshots.js";
+import { storageTab } from "./storage.js";
+import { summaryTab } from "./summary.js";
+
+/**
+ * What a tab is given.
+ * @typedef {object} Tab
+ * @property {object} table the latest description
+ * @property {string} path the table's, in the API
+ * @property {URLSearchParams} query
+ * @property {AbortSignal} signal
+ * @property {(draw: (table: object) => void) => void} onTable calls draw now, and with each new description
+ */
+
+/** @type {[string, string, (tab: Tab) => Element][]} */
+const tabs = [
+  ["", "Summary", summaryTab],
+  ["changes", "Changes", changesTab],
+  ["lookup", "Lookup", lookupTab],
+  ["schema", "Schema", schemaTab],
+  ["storage", "Storage", storageTab],
+  ["snapshots", "Snapshots", snapshotsTab],
+  ["consumers", "Consumers", consumersTab],
+  ["rejected", "Rejected", rejectedTab],
+  ["connect", "Connect", connectTab],
+];
+
+/** @param {import("../../lib/router.js").Visit} visit */
+export async function tablePage({ params, query, signal }) {
+  const chosen = tabs.find(([id]) => id === (params.tab ?? ""));
+  if (!chosen) throw notFound();
+  const path = tablePath(params.name);
+  const listeners = [];
+  const tab = { path, query, signal, onTable: (draw) => (listeners.push(draw), draw(tab.table)) };
+  const [head, trouble] = [h("div.stack"), h("div")];
+
+  async function refresh() {
+    const table = await get(path, { signal });
+    tab.table = { ...table, columns: table.columns ?? [] }; // which is missing while its metadata cannot be read
+    patch(trouble);
+    for (const draw of listeners) draw(tab.table);
+  }
+  await refresh();
+
+  const actions = tableActions(tab, refresh, () => drawHead(tab.table));
+  const drawHead = (table) => patch(head, heading(table.name, stateBadge(table.state), actions.buttons()), troubles(table));
+  tab.onTable(drawHead);
+  poll(signal, 1000, refresh, (error) => patch(trouble, error.code !== 0 && failure(error)));
+
+  return h("div.stack", head, trouble, actions.outcome,
+    h("nav.tabs", { "aria-label": "The table's pages" }, tabs.map(([id, title]) =>
+      h("a", { href: link(["tables", params.name, id].filter(Boolean)), "aria-current": id === chosen[0] && "page" }, title))),
+    chosen[2](tab),
+  );
+}
+
+/** The status knows the remedies. The description adds whatever the status does not say. */
+function troubles(table) {
+  const items = currentStatus().attention.filter((item) => item.table === table.name && (item.kind !== "table_paused" || table.state === "paused"));
+  const untold = (text) => text && !items.some((item) => text.includes(item.message) || item.message.includes(text));
+  const all = [
+    untold(table.error) && !items.some((item) => item.severity === "error") && notice("error", h("p", sentence(table.error))),
+    ...items.map((item) => attentionItem(item, false)),
+    ...(table.warnings ?? []).filter(untold).map((warning) => notice("warning", h("p", sentence(warning)))),
+  ].filter(Boolean);
+  return all.length > 0 && h("div.attention", all);
+}

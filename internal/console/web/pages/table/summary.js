@@ -1,0 +1,50 @@
+// How a table is doing, at a glance.
+
+import { get } from "../../lib/api.js";
+import { h, patch } from "../../lib/dom.js";
+import { ago, bytes, compact, count, duration, plural } from "../../lib/format.js";
+import { icebergPath } from "../../lib/names.js";
+import { link } from "../../lib/router.js";
+import { currentStatus, serverTime } from "../../lib/status.js";
+import { card, facts, live, stats } from "../../parts/blocks.js";
+import { mergeRules } from "../../parts/schema.js";
+import { snapshotTimeline } from "../../parts/snapshots.js";
+import { fileHealth } from "./storage.js";
+
+/** @param {import("./frame.js").Tab} tab */
+export function summaryTab({ table: { name }, onTable, signal }) {
+  const [figures, details] = [h("div"), h("div.halves")];
+  const more = (tab, label) => h("a", { href: link(["tables", name, tab]) }, label);
+  onTable((table) => {
+    const s = table.statistics;
+    const now = currentStatus().tables.find((one) => one.name === name) ?? {};
+    patch(figures, stats([
+      ["Write rate", compact(now.rows_per_second ?? 0), "rows a second"],
+      ["Behind", duration(now.freshness_seconds ?? 0), now.freshness_seconds ? "oldest write not in the lake" : "the lake holds every write"],
+      ["Rows", count(s.rows), s.snapshot_time ? `committed ${ago(s.snapshot_time, serverTime())}` : "no snapshot yet"],
+      ["Size", bytes(s.bytes), `in ${plural(s.data_files + s.delete_files, "file")}`],
+    ]));
+    patch(details,
+      card("Definition", more("schema", "Schema"), h("div.body", definition(table))),
+      card("Files and compaction", more("storage", "Storage"), h("div.body", fileHealth(table))),
+    );
+  });
+  const timeline = live(signal, 2000, async (shown) =>
+    snapshotTimeline((await get(icebergPath(name), { signal: shown })).metadata, more("snapshots", "Snapshots")));
+  return h("div.stack", figures, timeline, details);
+}
+
+/** Tells how a table is keyed, merged and laid out. */
+export function definition(table) {
+  const names = (list) => list?.length > 0 && h("code", list.join(", "));
+  return facts([
+    ["Primary key", names(table.primary_key) || "none"],
+    ["Merge rule", table.merge && [table.merge, h("span.muted", `: ${mergeRules[table.merge]}`)]],
+    ["Version column", table.version_column && names([table.version_column])],
+    ["Buckets", table.buckets && [table.buckets, table.bucket_key && [h("span.muted", " by "), names([table.bucket_key])]]],
+    ["Partitioned by", names(table.partition_by)],
+    ["Sorted by", names(table.sort_by)],
+    ["Indexes", names(table.indexes)],
+    ["Iceberg format", table.format_version && `version ${table.format_version}`],
+  ]);
+}

@@ -1,0 +1,64 @@
+// The pieces that pages are laid out from.
+
+import { h, patch, svg } from "../lib/dom.js";
+import { poll } from "../lib/live.js";
+import { levelsOf, nameOf, parentOf } from "../lib/names.js";
+import { link } from "../lib/router.js";
+import { failure } from "./notice.js";
+
+/** A titled box. aside stands at the title's right. */
+export function card(title, aside, ...content) {
+  return h("section.card", h("header", h("h2", title), aside && h("div.muted", aside)), content);
+}
+
+/** A row of large figures. @param {any[][]} figures each a label, a value, and a note */
+export function stats(figures) {
+  return h("dl.stats", figures.map(([label, value, note]) => h("div", h("dt", label), h("dd.figure", value), h("dd.hint", note))));
+}
+
+/** Names with their values. A pair without a value is left out. */
+export function facts(pairs) {
+  return h("dl.facts", pairs.filter(([, value]) => value || value === 0).map(([name, value]) => [h("dt", name), h("dd", value)]));
+}
+
+/** @param {"ok" | "info" | "warning" | "error" | "plain"} tone */
+export function badge(tone, text) {
+  return h("span.badge", { class: tone }, text);
+}
+
+/** The state of a table or a node. */
+export function stateBadge(state) {
+  const tone = { running: "ok", stopped: "error" }[state] ?? "warning";
+  return h("span.state", { class: tone }, state);
+}
+
+/** A bar that is filled to a share from 0 to 1. */
+export function meter(share, tone = "") {
+  const width = `${(100 * Math.min(1, share || 0)).toFixed(1)}%`;
+  return svg("svg.meter", { class: tone, "aria-hidden": "true" }, svg("rect", { width, height: "100%" }));
+}
+
+/** The head of a table's or view's page, below the way to its namespace. */
+export function heading(name, badges, actions) {
+  const namespace = parentOf(name);
+  return h("header.heading",
+    h("div",
+      h("p.crumbs", h("a", { href: link(["tables"]) }, "Tables"), " / ", h("a", { href: link(["tables"], { namespace }) }, namespace)),
+      h("div.title", h("h1", h("span.muted", `${namespace}.`), nameOf(levelsOf(name).slice(-1))), badges),
+    ),
+    h("div.actions", actions),
+  );
+}
+
+/**
+ * Makes a region that loads its content now and again after each pause. A failure shows above the last good content.
+ * @param {(signal: AbortSignal) => Promise<import("../lib/dom.js").Child>} load
+ */
+export function live(signal, pause, load) {
+  const [problem, content] = [h("div"), h("div.stack", h("p.muted.loading", "Loading…"))];
+  poll(signal, pause, async (shown) => {
+    patch(content, await load(shown));
+    patch(problem);
+  }, (error) => patch(problem, error.code !== 0 && failure(error))); // the shell tells of a lost server
+  return h("div.stack", problem, content);
+}
