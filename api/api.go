@@ -112,6 +112,9 @@ type Statistics struct {
 	HotMemoryBytes int64     `json:"hot_memory_bytes"` // of the table's rows in memory
 	HotDiskBytes   int64     `json:"hot_disk_bytes"`   // of its part of Pebble
 	UnindexedRows  int64     `json:"unindexed_rows"`   // that a rebuild of the hot tier has yet to reach
+	// FreshnessSeconds is the age of the oldest acknowledged write that no snapshot holds, or 0 if there is none.
+	FreshnessSeconds    float64 `json:"freshness_seconds"`
+	CompactionDebtFiles int64   `json:"compaction_debt_files"` // that are due to be merged
 	// CommitSeconds is how long the latest commit took, and CommitIntervalSeconds how long after the one before it began.
 	CommitSeconds         float64 `json:"commit_seconds"`
 	CommitIntervalSeconds float64 `json:"commit_interval_seconds"`
@@ -120,6 +123,7 @@ type Statistics struct {
 // A Bucket describes one bucket of a table.
 type Bucket struct {
 	Bucket int    `json:"bucket"`
+	Node   string `json:"node"` // the id of its owner
 	Epoch  uint64 `json:"epoch"`
 	Offset uint64 `json:"offset"` // the stream sequence up to which the lake holds the bucket's log
 	Contents

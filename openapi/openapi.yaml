@@ -355,6 +355,19 @@ paths:
               schema: {type: string, format: binary, description: "The column `_op`, the table's columns, and `_cursor`. Where the columns change, one IPC stream ends and another follows."}
         "410": {$ref: "#/components/responses/Error"}
         default: {$ref: "#/components/responses/Error"}
+  /api/v1/tables/{table}/consumers:
+    parameters: [{$ref: "#/components/parameters/Table"}]
+    get:
+      operationId: listConsumers
+      tags: [tables]
+      summary: List the readers of the changes, and how far behind each is
+      responses:
+        "200":
+          description: The JetStream consumers of the log and the JSON feed, and the requests that follow the changes.
+          content:
+            application/json:
+              schema: {type: object, required: [consumers], properties: {consumers: {type: array, items: {$ref: "#/components/schemas/Consumer"}}}}
+        default: {$ref: "#/components/responses/Error"}
   /api/v1/tables/{table}/flush:
     parameters: [{$ref: "#/components/parameters/Table"}]
     post:
@@ -557,6 +570,32 @@ paths:
           content:
             application/json:
               schema: {type: object, properties: {access_token: {type: string}, token_type: {type: string}, expires_in: {type: integer}, issued_token_type: {type: string}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/status:
+    get:
+      operationId: status
+      tags: [process]
+      summary: Tell how the server stands, and what needs attention
+      parameters:
+        - {name: since, in: query, description: Give only the samples after this time., schema: {type: string, format: date-time}}
+      responses:
+        "200":
+          description: Tables, rates and latencies cover only the tables that the caller may read.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Status"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/cluster:
+    get:
+      operationId: listNodes
+      tags: [process]
+      summary: Describe the nodes
+      responses:
+        "200":
+          description: The one node.
+          content:
+            application/json:
+              schema: {type: object, required: [nodes], properties: {nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}}}
         default: {$ref: "#/components/responses/Error"}
   /healthz:
     get:
@@ -995,8 +1034,103 @@ components:
             hot_memory_bytes: {type: integer, format: int64, description: Of the table's rows in memory.}
             hot_disk_bytes: {type: integer, format: int64, description: Of the table's part of Pebble.}
             unindexed_rows: {type: integer, format: int64, description: That a rebuild of the hot tier has yet to reach.}
+            freshness_seconds: {type: number, description: "The age of the oldest acknowledged write that no snapshot holds, or 0."}
+            compaction_debt_files: {type: integer, format: int64, description: That are due to be merged.}
             commit_seconds: {type: number, description: How long the latest commit took.}
             commit_interval_seconds: {type: number, description: The time between the starts of the latest two commits.}
+    Status:
+      type: object
+      required: [time, version, principal, resources, history, tables, attention]
+      properties:
+        time: {type: string, format: date-time}
+        version: {type: string}
+        principal: {$ref: "#/components/schemas/Caller"}
+        resources: {$ref: "#/components/schemas/Resources"}
+        history: {type: array, items: {$ref: "#/components/schemas/Sample"}, description: "One a second for five minutes, oldest first."}
+        tables: {type: array, items: {$ref: "#/components/schemas/TableStatus"}}
+        attention: {type: array, items: {$ref: "#/components/schemas/Attention"}, description: Errors first.}
+    Caller:
+      type: object
+      required: [name, admin]
+      properties:
+        name: {type: string}
+        admin: {type: boolean, description: Of the whole catalog.}
+    Resources:
+      type: object
+      description: What a node uses for all its tables, and what it may use.
+      required: [memory_bytes, memory_limit_bytes, disk_used_bytes, disk_free_bytes, log_bytes, log_limit_bytes, buffer_bytes, buffer_limit_bytes, cpu_cores_used, cpu_cores]
+      properties:
+        memory_bytes: {type: integer, format: int64, description: Resident.}
+        memory_limit_bytes: {type: integer, format: int64}
+        disk_used_bytes: {type: integer, format: int64, description: "Of the file system that holds the logs, by any program."}
+        disk_free_bytes: {type: integer, format: int64}
+        log_bytes: {type: integer, format: int64}
+        log_limit_bytes: {type: integer, format: int64}
+        buffer_bytes: {type: integer, format: int64, description: Of rows between their request and their commit.}
+        buffer_limit_bytes: {type: integer, format: int64}
+        cpu_cores_used: {type: number}
+        cpu_cores: {type: integer}
+    Sample:
+      type: object
+      description: The time since the sample before. A latency is 0 without requests, and the worst table's for a caller who may not read the whole catalog.
+      required: [time, rows_per_second, bytes_per_second, freshness_seconds, lookups_per_second, lookup_p50_seconds, lookup_p99_seconds, ack_p99_seconds, memory_bytes, disk_used_bytes]
+      properties:
+        time: {type: string, format: date-time}
+        rows_per_second: {type: number}
+        bytes_per_second: {type: number, description: Of writes' bodies after decompression.}
+        freshness_seconds: {type: number, description: The worst table's.}
+        lookups_per_second: {type: number, description: Requests of any number of keys.}
+        lookup_p50_seconds: {type: number}
+        lookup_p99_seconds: {type: number}
+        ack_p99_seconds: {type: number}
+        memory_bytes: {type: integer, format: int64}
+        disk_used_bytes: {type: integer, format: int64}
+    TableStatus:
+      type: object
+      required: [name, state, rows, bytes, rows_per_second, freshness_seconds, commit_interval_seconds, compaction_debt_files, consumer_lag_messages]
+      properties:
+        name: {type: string}
+        state: {type: string, enum: [recovering, running, paused, stopped]}
+        rows: {type: integer, format: int64, description: In the latest snapshot.}
+        bytes: {type: integer, format: int64}
+        rows_per_second: {type: number, description: Over the last five samples.}
+        freshness_seconds: {type: number, description: "The age of the oldest acknowledged write that no snapshot holds, or 0."}
+        commit_interval_seconds: {type: number, description: The target.}
+        compaction_debt_files: {type: integer, format: int64}
+        consumer_lag_messages: {type: integer, format: int64, description: The slowest consumer's.}
+    Attention:
+      type: object
+      required: [severity, kind, message, remedy]
+      properties:
+        severity: {type: string, enum: [error, warning]}
+        kind: {type: string, example: commits_failing, description: Later releases may add kinds.}
+        table: {type: string}
+        message: {type: string, description: The cause.}
+        remedy: {type: string}
+    Node:
+      type: object
+      required: [id, url, role, active, buckets, state, version, started, resources]
+      properties:
+        id: {type: string}
+        url: {type: string}
+        role: {type: string, enum: [all]}
+        active: {type: boolean, description: Whether it assigns buckets and commits.}
+        buckets: {type: integer, description: How many it owns of the tables that the caller may read.}
+        state: {type: string, enum: [recovering, running, stopping]}
+        version: {type: string}
+        started: {type: string, format: date-time}
+        resources: {$ref: "#/components/schemas/Resources"}
+    Consumer:
+      type: object
+      required: [name, kind, stream, lag_messages, lag_seconds, last_active, trimmed]
+      properties:
+        name: {type: string, description: "For a request, its principal's and a number."}
+        kind: {type: string, enum: [nats, feed, http]}
+        stream: {type: string}
+        lag_messages: {type: integer, format: int64, description: That it has yet to read or acknowledge.}
+        lag_seconds: {type: number, description: The age of the oldest of those.}
+        last_active: {type: string, format: date-time}
+        trimmed: {type: boolean, description: Whether messages were removed before it had read them.}
     Principal:
       type: object
       required: [name]
@@ -1031,9 +1165,10 @@ components:
       allOf:
         - {$ref: "#/components/schemas/Contents"}
         - type: object
-          required: [bucket, epoch, offset]
+          required: [bucket, node, epoch, offset]
           properties:
             bucket: {type: integer}
+            node: {type: string, description: The id of its owner.}
             epoch: {type: integer, format: int64, description: The number of its present owner.}
             offset: {type: integer, format: int64, description: The stream sequence up to which the lake holds its log.}
     Partition:

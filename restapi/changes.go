@@ -50,10 +50,10 @@ func (s *service) changes(w http.ResponseWriter, r *http.Request, t *table.Table
 	out.header.Set("Frazil-Cursor", changes.From.String())
 	if wantsArrow(r) {
 		sink := newArrowEvents(out, changes.Type)
-		return out.finish(sink.end(changes.Read(ctx, sink)))
+		return out.finish(sink.end(changes.Read(ctx, visitOf(r).Name, sink)))
 	}
 	sink := newJSONEvents(out)
-	return out.finish(sink.end(changes.Read(ctx, sink)))
+	return out.finish(sink.end(changes.Read(ctx, visitOf(r).Name, sink)))
 }
 
 func changeOptions(r *http.Request) (options events.Options, err error) {

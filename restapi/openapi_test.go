@@ -25,7 +25,7 @@ func loadDocument(t *testing.T) *openapi3.T {
 
 func TestDocumentHasExactlyTheRoutes(t *testing.T) {
 	var served, documented []string
-	require.NoError(t, chi.Walk(New(t.Context(), nil, Access{}), func(method, pattern string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
+	require.NoError(t, chi.Walk(New(t.Context(), nil, nil, Access{}), func(method, pattern string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
 		served = append(served, method+" "+pattern)
 		return nil
 	}))
@@ -39,7 +39,7 @@ func TestDocumentHasExactlyTheRoutes(t *testing.T) {
 
 func TestDocumentHasExactlyTheParameters(t *testing.T) {
 	document := loadDocument(t)
-	for _, route := range slices.Concat((&service{}).tableRoutes(), (&service{}).debeziumRoutes(), (&service{}).principalRoutes()) {
+	for _, route := range slices.Concat((&service{}).tableRoutes(), (&service{}).statusRoutes(), (&service{}).debeziumRoutes(), (&service{}).principalRoutes()) {
 		var documented []string
 		for _, p := range document.Paths.Value(route.pattern).GetOperation(route.method).Parameters {
 			if p.Value.In == openapi3.ParameterInQuery {
@@ -55,6 +55,7 @@ func TestDocumentHasExactlyTheFields(t *testing.T) {
 	for _, shape := range []any{
 		api.Column{}, api.TableDefinition{}, api.Table{}, api.Changelog{}, api.Contents{}, api.Statistics{},
 		api.Bucket{}, api.Partition{}, api.WriteResult{}, api.Rejection{}, api.TableChange{}, api.Event{}, api.Check{}, api.Error{}, api.Principal{}, api.Grant{}, api.Storage{}, api.S3{},
+		api.Status{}, api.Caller{}, api.Resources{}, api.Sample{}, api.TableStatus{}, api.Attention{}, api.Node{}, api.Consumer{},
 	} {
 		goType := reflect.TypeOf(shape)
 		var sent []string

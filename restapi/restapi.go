@@ -17,6 +17,7 @@ import (
 	"github.com/frazildb/frazil/internal/access"
 	"github.com/frazildb/frazil/internal/auth"
 	"github.com/frazildb/frazil/internal/fault"
+	"github.com/frazildb/frazil/internal/monitor"
 	"github.com/frazildb/frazil/internal/table"
 	"github.com/frazildb/frazil/openapi"
 )
@@ -24,6 +25,7 @@ import (
 type service struct {
 	Access
 	tables   *table.Registry
+	monitor  *monitor.Monitor
 	draining context.Context
 	staged   *lru.Cache[string, catalog.Record] // the latest staged creates, by name
 }
@@ -47,8 +49,8 @@ type Access struct {
 }
 
 // New makes the router. Endless answers, such as a followed changelog, end when draining does.
-func New(draining context.Context, tables *table.Registry, callers Access) chi.Router {
-	s := &service{Access: callers, tables: tables, draining: draining}
+func New(draining context.Context, tables *table.Registry, monitor *monitor.Monitor, callers Access) chi.Router {
+	s := &service{Access: callers, tables: tables, monitor: monitor, draining: draining}
 	s.staged, _ = lru.New[string, catalog.Record](4096) // only a size below 1 fails
 	router := chi.NewRouter()
 	router.Use(routeByEscapedPath)
@@ -63,7 +65,7 @@ func New(draining context.Context, tables *table.Registry, callers Access) chi.R
 		}
 		return fmt.Errorf("%w: %s takes %v, not %s", errMethod, r.URL.EscapedPath(), w.Header().Values("Allow"), r.Method)
 	}}))
-	for _, route := range slices.Concat(s.processRoutes(), s.icebergRoutes(), s.tableRoutes(), s.writeRoutes(), s.debeziumRoutes(), s.principalRoutes()) {
+	for _, route := range slices.Concat(s.processRoutes(), s.statusRoutes(), s.icebergRoutes(), s.tableRoutes(), s.writeRoutes(), s.debeziumRoutes(), s.principalRoutes()) {
 		router.Method(route.method, route.pattern, s.serve(route))
 	}
 	return router

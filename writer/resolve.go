@@ -36,6 +36,7 @@ type resolution struct {
 	states   []state
 	bytes    atomic.Int64
 	fromLake bool
+	fromDisk int // rows
 }
 
 type state uint8
@@ -77,6 +78,7 @@ func (r *resolution) unsettled() (indexes []int, keys [][]byte) {
 // of its steps. So it tries the keys that a failure has left again, from the top.
 func (w *Writer) resolve(ctx context.Context, view *hottier.View, r *resolution) error {
 	const attempts = 5
+	defer w.countTiers(r)
 	for failures := 0; slices.ContainsFunc(r.states, func(s state) bool { return s < settled }); {
 		if err := w.resolveOnce(ctx, view, r); err != nil {
 			if failures++; failures == attempts || ctx.Err() != nil || errors.Is(err, errOverLimit) {
@@ -99,6 +101,9 @@ func (w *Writer) resolveOnce(ctx context.Context, view *hottier.View, r *resolut
 		case inMemory && r.purpose != toLookUp:
 			r.states[i] = settled
 		default:
+			if !inMemory {
+				r.fromDisk++
+			}
 			return r.keep(i, e)
 		}
 		return true

@@ -28,6 +28,7 @@ import (
 	"github.com/frazildb/frazil/internal/budget"
 	"github.com/frazildb/frazil/internal/journal"
 	"github.com/frazildb/frazil/internal/lake"
+	"github.com/frazildb/frazil/internal/measure"
 	"github.com/frazildb/frazil/internal/merge"
 	"github.com/frazildb/frazil/internal/position"
 	"github.com/frazildb/frazil/internal/row"
@@ -54,6 +55,8 @@ type Config struct {
 	OnAppend       func()                  // called when there is something new to flush
 	OnIndexed      func()                  // called when a rebuild has finished with some files
 	OnFailure      func(error)             // called when the writer cannot go on
+
+	LookupTiers, MergeTiers *measure.Tiers // or nil
 }
 
 // A Writer is the one owner of a bucket.

@@ -54,6 +54,7 @@ type Config struct {
 	Keyed    bool
 	Pacer    *budget.Pacer
 	OnCommit func(*catalog.Table, lake.Manifests) // called with each new snapshot
+	OnRound  func(took time.Duration, err error)  // called after a round that has committed or failed
 	Dirty    <-chan struct{}                      // signalled when a source has something new
 	Urgent   func() bool                          // whether to commit before the interval is over
 	Fail     func(error)                          // called when only a recovery can go on
@@ -185,6 +186,9 @@ func (c *Committer) runRound(ctx context.Context) error {
 			c.cost = 0
 		}
 	})
+	if err != nil || table.Version != before.Table.Version {
+		c.OnRound(time.Since(began), err)
+	}
 	if err == nil && c.Settings().AutoCompact {
 		if err := c.replace(ctx, nil); err != nil && ctx.Err() == nil {
 			c.Logger.Warn("delete files could not be folded", "error", err)

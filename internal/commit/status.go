@@ -21,6 +21,9 @@ type Status struct {
 // Superseded is closed when there is a newer Status.
 func (s *Status) Superseded() <-chan struct{} { return s.superseded }
 
+// Stretched is the least interval that the process can afford.
+func (s *Status) Stretched() time.Duration { return s.stretched }
+
 // publish replaces the Status with a changed copy.
 func (c *Committer) publish(change func(*Status)) {
 	c.mu.Lock()

@@ -41,10 +41,10 @@ func demands() map[string]demand {
 	all["POST /api/v1/namespaces/{namespace}/debezium"] = demand{"write", onAT, `{"op": "c", "after": {"id": 1}, "source": {"table": "t"}}`}
 	for d, routes := range map[demand][]string{
 		{open, "", ""}:     {"GET /healthz", "GET /readyz", "GET /openapi.yaml", "POST /v1/oauth/tokens"},
-		{anyGrant, "", ""}: {"GET /v1/config", "GET /v1/namespaces", "GET /api/v1/tables", "GET /api/v1/storage"},
+		{anyGrant, "", ""}: {"GET /v1/config", "GET /v1/namespaces", "GET /api/v1/tables", "GET /api/v1/storage", "GET /api/v1/status", "GET /api/v1/cluster"},
 		{"read", onAT, "{}"}: {
 			"GET " + ours, "GET " + ours + "/buckets", "GET " + ours + "/partitions", "GET " + ours + "/row", "POST " + ours + "/lookup", "GET " + ours + "/changes",
-			"GET " + ours + "/rows", "GET " + ours + "/rejected",
+			"GET " + ours + "/rows", "GET " + ours + "/rejected", "GET " + ours + "/consumers",
 			"GET " + ns, "HEAD " + ns, "GET " + ns + "/tables", "GET " + ns + "/views", "GET " + table, "HEAD " + table, "GET " + view, "HEAD " + view,
 			"POST " + table + "/metrics", "GET " + table + "/credentials", "POST " + table + "/sign",
 		},
@@ -76,7 +76,7 @@ func TestEveryRouteNeedsItsGrant(t *testing.T) {
 		}
 	}
 	wanted, paths := demands(), strings.NewReplacer("tables/{table}", "tables/t", "{view}", "t", "{namespace}", "a", "{principal}", "nobody")
-	require.NoError(t, chi.Walk(restapi.New(t.Context(), nil, restapi.Access{}), func(method, pattern string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
+	require.NoError(t, chi.Walk(restapi.New(t.Context(), nil, nil, restapi.Access{}), func(method, pattern string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
 		route := method + " " + pattern
 		d, known := wanted[route]
 		require.True(t, known, "say which grant %s needs", route)

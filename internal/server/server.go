@@ -2,6 +2,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -26,6 +27,7 @@ import (
 	"github.com/frazildb/frazil/internal/definition"
 	"github.com/frazildb/frazil/internal/journal"
 	"github.com/frazildb/frazil/internal/lake"
+	"github.com/frazildb/frazil/internal/monitor"
 	"github.com/frazildb/frazil/internal/table"
 	"github.com/frazildb/frazil/internal/warehouse"
 	"github.com/frazildb/frazil/restapi"
@@ -49,23 +51,25 @@ type Config struct {
 	Logger     *slog.Logger
 
 	// No flag sets these.
-	IdleAfter time.Duration
-	Indexing  budget.Slots
+	IdleAfter   time.Duration
+	Indexing    budget.Slots
+	SampleEvery time.Duration
 }
 
 // Defaults is the configuration without flags.
 func Defaults() Config {
 	return Config{
-		Data:       "./frazil-data",
-		Listen:     "127.0.0.1:8181",
-		NATSListen: "127.0.0.1:4222",
-		Memory:     budget.Divide(4 << 30),
-		HotDisk:    20 << 30,
-		LogDisk:    20 << 30,
-		Limits:     table.Limits{Limits: definition.Limits{Columns: 2000, Nesting: 64}, RequestBytes: 256 << 20, KeyBytes: 4 << 10},
-		Logger:     slog.Default(),
-		IdleAfter:  5 * time.Minute,
-		Indexing:   budget.NewSlots(runtime.GOMAXPROCS(0)),
+		Data:        "./frazil-data",
+		Listen:      "127.0.0.1:8181",
+		NATSListen:  "127.0.0.1:4222",
+		Memory:      budget.Divide(4 << 30),
+		HotDisk:     20 << 30,
+		LogDisk:     20 << 30,
+		Limits:      table.Limits{Limits: definition.Limits{Columns: 2000, Nesting: 64}, RequestBytes: 256 << 20, KeyBytes: 4 << 10},
+		Logger:      slog.Default(),
+		IdleAfter:   5 * time.Minute,
+		Indexing:    budget.NewSlots(runtime.GOMAXPROCS(0)),
+		SampleEvery: time.Second,
 	}
 }
 
@@ -82,6 +86,7 @@ type Server struct {
 	Tables       *table.Registry
 
 	access   restapi.Access
+	traffic  *warehouse.Traffic
 	tls      *tls.Config
 	registry atomic.Pointer[table.Registry] // Tables, for NATS' clients, which may come first
 	closers  []func() error                 // in the order of starting
@@ -124,7 +129,11 @@ func (s *Server) start(ctx context.Context, config Config) (err error) {
 	}
 	s.closers = append(s.closers, func() error { s.Tables.Close(context.Background()); return nil })
 	s.registry.Store(s.Tables)
-	s.serve(listener, config.Logger)
+	watching := monitor.Start(monitor.Config{
+		Tables: s.Tables, Warehouse: s.traffic, URL: s.URL, Memory: config.Memory.Total, Buffers: config.Memory.Writes, SampleEvery: config.SampleEvery,
+	})
+	s.closers = append(s.closers, func() error { watching.Close(); return nil })
+	s.serve(listener, watching, config.Logger)
 	return nil
 }
 
@@ -147,7 +156,7 @@ func (s *Server) openParts(ctx context.Context, config Config) (p table.Parts, e
 	memory, cores := config.Memory, runtime.GOMAXPROCS(0)
 	p = table.Parts{
 		Writes: budget.NewPool(memory.Writes), Pacer: budget.NewPacer(memory.CommitFiles), Indexing: config.Indexing, Rewriting: budget.NewSlots(cores / 2),
-		LogDisk: config.LogDisk, Limits: config.Limits, Logger: config.Logger,
+		Node: nodeID(), LogDisk: config.LogDisk, Limits: config.Limits, Logger: config.Logger,
 	}
 	p.Lake = lake.Shared{RewriteMemory: memory.Rewrites / int64(cap(p.Rewriting)), Footers: lake.NewFooters(memory.Footers)}
 	if err := s.openStorage(ctx, config, &p.Lake); err != nil {
@@ -184,15 +193,21 @@ func (s *Server) openParts(ctx context.Context, config Config) (p table.Parts, e
 	return p, err
 }
 
+// nodeID is the machine's name.
+func nodeID() string {
+	name, _ := os.Hostname()
+	return cmp.Or(name, "localhost")
+}
+
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return !errors.Is(err, os.ErrNotExist)
 }
 
-func (s *Server) serve(listener net.Listener, logger *slog.Logger) {
+func (s *Server) serve(listener net.Listener, watching *monitor.Monitor, logger *slog.Logger) {
 	draining, drain := context.WithCancel(context.Background())
 	web := &http.Server{
-		Handler:           restapi.New(draining, s.Tables, s.access),
+		Handler:           restapi.New(draining, s.Tables, watching, s.access),
 		ReadHeaderTimeout: 30 * time.Second,
 		IdleTimeout:       5 * time.Minute,
 		ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelWarn),

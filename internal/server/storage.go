@@ -27,6 +27,7 @@ func (s *Server) openStorage(ctx context.Context, config Config, files *lake.Sha
 		return err
 	}
 	s.closers = append(s.closers, func() error { store.Close(); return nil })
+	s.traffic = &store.Traffic
 	// On S3 a reader of single rows mostly waits, so there can be as many as a thirty-second of the memory has pages for.
 	readers := min(warehouse.Width(root), int(config.Memory.Total/32/lake.FetchBytes))
 	files.Store, files.Reading = store, budget.NewSlots(max(4*runtime.GOMAXPROCS(0), readers))

@@ -281,7 +281,7 @@ func TestLogIsKeptForASnapshotRead(t *testing.T) {
 		bystander.Commit(ids(1, 1, sink.events))
 		eventually(t, "trimming runs", func() bool { return bystander.Info().Changelog.Messages == 1 })
 	}
-	require.NoError(t, changes.Read(t.Context(), sink))
+	require.NoError(t, changes.Read(t.Context(), "slow", sink))
 	require.Equal(t, 6, sink.events)
 	eventually(t, "the hold ends", func() bool { return table.Info().Changelog.Messages == 1 })
 }

@@ -44,9 +44,14 @@ func (t *Table) Changes(ctx context.Context, from string, columns []string, opti
 	return &Changes{Type: r.events.TypeOf(options), From: cursor, options: options, run: r}, err
 }
 
-// Read gives the events to a sink. If the table is altered meanwhile, it goes on under the new schema.
-func (c *Changes) Read(ctx context.Context, sink events.Sink) error {
-	for r, progress := c.run, (&following{sink, c.From}); ; {
+// Read gives the events to a principal's sink. If the table is altered meanwhile, it goes on under the new schema.
+func (c *Changes) Read(ctx context.Context, principal string, sink events.Sink) error {
+	progress := &following{Sink: sink, at: c.From}
+	if progress.reach(c.From.Sequence); c.options.Follow {
+		defer c.run.table.followers.join(&progress.follower, principal)()
+	}
+	for r := c.run; ; {
+		progress.run = r
 		bound, done := r.bound(ctx)
 		err := r.events.Read(bound, progress.at, c.options, progress)
 		if errors.Is(err, context.Canceled) {
@@ -64,10 +69,22 @@ func (c *Changes) Read(ctx context.Context, sink events.Sink) error {
 // A following sink knows how far it has got.
 type following struct {
 	events.Sink
-	at events.Cursor
+	follower
+	at  events.Cursor
+	run *run
 }
 
 func (f *following) Event(e *events.Event) error {
+	if e.Cursor.Sequence != f.at.Sequence || f.waiting.Load() {
+		f.reach(e.Cursor.Sequence)
+	}
 	f.at = e.Cursor
 	return f.Sink.Event(e)
+}
+
+// Idle moves the follower past the messages that had no event for it.
+func (f *following) Idle() error {
+	f.reach(f.run.tail())
+	defer f.waiting.Store(true)
+	return f.Sink.Idle()
 }

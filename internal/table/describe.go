@@ -37,6 +37,8 @@ func (t *Table) Describe(ctx context.Context) api.Table {
 	if err != nil {
 		d.Error = err.Error()
 	}
+	health := t.Health()
+	d.Statistics.FreshnessSeconds, d.Statistics.CompactionDebtFiles = health.Freshness.Seconds(), health.CompactionDebt
 	return d
 }
 
@@ -146,7 +148,7 @@ func (r *run) buckets() (buckets []api.Bucket) {
 		tallies = tally(status.Manifests, r.lake.BucketOf)
 	}
 	for i, b := range status.Table.Log.Buckets {
-		buckets = append(buckets, api.Bucket{Bucket: i, Epoch: b.Epoch, Offset: b.Offset, Contents: contents(tallies[i])})
+		buckets = append(buckets, api.Bucket{Bucket: i, Node: r.table.registry.Node, Epoch: b.Epoch, Offset: b.Offset, Contents: contents(tallies[i])})
 	}
 	return buckets
 }

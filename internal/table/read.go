@@ -89,6 +89,7 @@ func (r *run) lookup(ctx context.Context, keys []Key, limit int64, room *[]byte)
 		}
 		w, own, some := r.writers[bucket], places[:n], wanted[:n]
 		if places, wanted = places[n:], wanted[n:]; w.Peek(some, room, func(i int, found []byte) { rows[own[i]] = found }) {
+			r.table.countPeek(rows, own)
 			continue
 		}
 		reading.Go(func() error {

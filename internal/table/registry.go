@@ -20,6 +20,7 @@ import (
 	"github.com/frazildb/frazil/internal/journal"
 	"github.com/frazildb/frazil/internal/lake"
 	"github.com/frazildb/frazil/internal/locks"
+	"github.com/frazildb/frazil/internal/measure"
 )
 
 // Limits bound what users send.
@@ -35,6 +36,7 @@ type Parts struct {
 	Lake      lake.Shared
 	Journal   *journal.Journal
 	NATSURL   string
+	Node      string // this process's id
 	Hot       *hottier.Store
 	Writes    *budget.Pool
 	Pacer     *budget.Pacer
@@ -49,6 +51,8 @@ type Parts struct {
 // A Registry is the catalog's tables, with the streaming ones running. Tables are created, changed and dropped through it.
 type Registry struct {
 	Parts
+	Latencies measure.Latencies // of all tables, dropped ones too
+
 	recovering   budget.Slots // for buckets
 	stopTrimming func()
 

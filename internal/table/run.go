@@ -42,6 +42,8 @@ type run struct {
 	reconsider, reexpire chan struct{} // for compaction and expiry; see nudge
 	upkeep               atomic.Pointer[upkeepState]
 	expiryErr            atomic.Pointer[error]
+	debt                 atomic.Int64 // the files that compaction has yet to merge
+	skew                 atomic.Pointer[knownSkew]
 
 	users   sync.RWMutex // shared by those who use the writers, and taken to close them
 	barrier sync.RWMutex // shared by writes, and taken to hold the table still
@@ -96,7 +98,7 @@ func (t *Table) open(ctx context.Context, legacies []*writer.Legacy) (_ *run, er
 	config := commit.Config{
 		Catalog: t.registry.Catalog, Lake: r.lake, Dirty: r.dirty, Urgent: r.urgent, Logger: t.logger,
 		Keyed: r.schema.Keyed(), Pacer: t.registry.Pacer, OnCommit: r.sweeper.Committed,
-		Settings: r.settings, Fail: r.fail,
+		Settings: r.settings, Fail: r.fail, OnRound: r.countRound,
 	}
 	if r.committer, err = commit.New(ctx, config, current, head); err != nil {
 		return nil, err
@@ -107,6 +109,7 @@ func (t *Table) open(ctx context.Context, legacies []*writer.Legacy) (_ *run, er
 	for _, w := range r.writers {
 		r.committer.Sources = append(r.committer.Sources, w)
 	}
+	r.recallBacklog()
 	return r, nil
 }
 

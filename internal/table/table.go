@@ -12,12 +12,14 @@ import (
 	icetable "github.com/apache/iceberg-go/table"
 	"github.com/google/uuid"
 
+	"github.com/frazildb/frazil/api"
 	"github.com/frazildb/frazil/catalog"
 	"github.com/frazildb/frazil/internal/budget"
 	"github.com/frazildb/frazil/internal/definition"
 	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/ident"
 	"github.com/frazildb/frazil/internal/journal"
+	"github.com/frazildb/frazil/internal/measure"
 	"github.com/frazildb/frazil/internal/row"
 	"github.com/frazildb/frazil/writer"
 )
@@ -48,6 +50,12 @@ type Table struct {
 
 	keys      keyLocks
 	nextFirst atomic.Uint32 // spreads an append table's requests over its buckets
+
+	measures  measure.Table
+	backlog   measure.Backlog
+	contents  atomic.Pointer[api.Contents] // as last seen, for when there is no run to ask
+	followers followers
+	passed    passed
 }
 
 // A state is running, stopped with an error, or with neither, recovering. It is never changed.
@@ -55,6 +63,7 @@ type state struct {
 	run        *run
 	err        error
 	first      bool // the first recovery has not ended
+	since      time.Time
 	superseded chan struct{}
 }
 
@@ -68,7 +77,7 @@ func newTable(r *Registry, record catalog.Record) *Table {
 	}
 	t.name.Store(&record.Name)
 	t.logger = slog.New(namingHandler{r.Logger.Handler(), t})
-	t.state.Store(&state{first: true, superseded: make(chan struct{})})
+	t.state.Store(&state{first: true, since: time.Now(), superseded: make(chan struct{})})
 	ctx, cancel := context.WithCancelCause(context.Background())
 	t.cancel = cancel
 	go t.supervise(ctx)
@@ -76,7 +85,7 @@ func newTable(r *Registry, record catalog.Record) *Table {
 }
 
 func (t *Table) setState(run *run, err error) {
-	close(t.state.Swap(&state{run: run, err: err, superseded: make(chan struct{})}).superseded)
+	close(t.state.Swap(&state{run: run, err: err, since: time.Now(), superseded: make(chan struct{})}).superseded)
 }
 
 func (t *Table) supervise(ctx context.Context) {
@@ -101,6 +110,7 @@ func (t *Table) supervise(ctx context.Context) {
 			t.setState(nil, err)
 		}
 		if !errors.Is(err, fault.NoTable) {
+			t.measures.Stops.Add(1)
 			t.logger.Error("the table has stopped", "error", err)
 		}
 		select {

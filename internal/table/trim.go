@@ -133,6 +133,7 @@ func (r *run) trim(level uint64, desperate bool) (err error) {
 		return nil
 	}
 	defer l.stale.Store(true)
+	r.notePassed(keepFrom)
 	return r.log.Trim(r.ctx, keepFrom)
 }
 

@@ -85,7 +85,10 @@ func (r *run) compactSome(reserved map[string]bool) (took time.Duration, hurry b
 	}
 	before := r.upkeep.Load()
 	r.upkeep.Store(&upkeepState{behind: most >= behindFiles, err: before.err})
-	rewrites, took, err = r.rewriteBatch(r.ctx, rewrites)
+	r.owe(rewrites)
+	if rewrites, took, err = r.rewriteBatch(r.ctx, rewrites); err == nil {
+		r.owe(rewrites)
+	}
 	if err != nil && before.err == nil && r.ctx.Err() == nil {
 		r.table.logger.Error("compaction failed, and will be tried again", "error", err)
 	}

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"time"
 
 	"github.com/zeebo/xxh3"
 
@@ -35,7 +36,10 @@ type Write struct {
 }
 
 // Write validates a whole request, applies it, and returns once its changes are durable.
-func (t *Table) Write(ctx context.Context, w Write) (result api.WriteResult, _ error) {
+func (t *Table) Write(ctx context.Context, w Write) (result api.WriteResult, err error) {
+	counted := &countedWrite{Reader: w.Body, began: time.Now()}
+	w.Body = counted
+	defer func() { t.countAnswer(counted, &result, err) }()
 	first, err := t.running(ctx)
 	if err != nil {
 		return result, err
@@ -58,6 +62,7 @@ func (t *Table) Write(ctx context.Context, w Write) (result api.WriteResult, _ e
 	if err != nil {
 		return result, err
 	}
+	t.countDurable(counted, applied)
 	if result, err = applied.finish(ctx, split, w.WaitForLake); err == nil && result.RejectedRows > 0 && !w.SkipErrors {
 		err = &RejectedError{result}
 	}

@@ -64,6 +64,7 @@ func (r *run) writerConfig(current *catalog.Table, settings definition.Settings)
 		Schema: r.schema, Engine: r.engine, MaxRow: registry.Journal.MaxRow(), KeepTombstones: settings.KeepTombstones,
 		Layout: current.Log.Layout, Log: r.log, Rejected: registry.Journal.Rejected(current.UUID), Lake: r.lake,
 		Indexing: registry.Indexing, OnIndexed: r.nudge, OnFailure: r.fail,
+		LookupTiers: &r.table.measures.Lookups, MergeTiers: &r.table.measures.Merge,
 		OnAppend: func() {
 			r.logState.stale.Store(true)
 			signal(r.dirty)

@@ -18,6 +18,8 @@ type Config struct {
 
 // A Warehouse is a Store that also reaches the allowed locations outside its root.
 type Warehouse struct {
+	Traffic Traffic
+
 	stores     []Store // the root's first
 	connection *Connection
 }
@@ -104,7 +106,7 @@ func (w *Warehouse) Write(ctx context.Context, location string, fill func(io.Wri
 	if err != nil {
 		return 0, err
 	}
-	return store.Write(ctx, location, fill)
+	return w.Traffic.write(func() (int64, error) { return store.Write(ctx, location, fill) })
 }
 
 // Open implements Store.
@@ -113,7 +115,7 @@ func (w *Warehouse) Open(ctx context.Context, location string) (File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return store.Open(ctx, location)
+	return w.Traffic.opened(store.Open(ctx, location))
 }
 
 // List implements Store.
@@ -122,7 +124,8 @@ func (w *Warehouse) List(ctx context.Context, location string) ([]Listed, error)
 	if err != nil {
 		return nil, err
 	}
-	return store.List(ctx, location)
+	listed, err := store.List(ctx, location)
+	return listed, w.Traffic.Lists.note(0, err)
 }
 
 // Remove implements Store.
@@ -136,7 +139,7 @@ func (w *Warehouse) Remove(ctx context.Context, locations ...string) error {
 		byStore[store] = append(byStore[store], location)
 	}
 	for store, some := range byStore {
-		if err := store.Remove(ctx, some...); err != nil {
+		if err := w.Traffic.Removes.note(0, store.Remove(ctx, some...)); err != nil {
 			return err
 		}
 	}
@@ -149,5 +152,5 @@ func (w *Warehouse) RemoveAll(ctx context.Context, location string) error {
 	if err != nil {
 		return err
 	}
-	return store.RemoveAll(ctx, location)
+	return w.Traffic.Removes.note(0, store.RemoveAll(ctx, location))
 }

@@ -1,0 +1,89 @@
+package monitor
+
+import (
+	"context"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/frazildb/frazil/internal/auth"
+	"github.com/frazildb/frazil/internal/budget"
+	"github.com/frazildb/frazil/internal/journal"
+	"github.com/frazildb/frazil/internal/measure"
+	"github.com/frazildb/frazil/internal/table"
+)
+
+// A survey is what takes too long to find out for each answer. It is never changed.
+type survey struct {
+	tables   map[uuid.UUID]surveyed
+	logBytes int64
+}
+
+type surveyed struct {
+	logBytes        int64
+	consumers       int
+	lag             uint64   // the slowest consumer's
+	atRisk, trimmed []string // consumers' names
+	skew            string
+}
+
+// takeSurvey keeps the last one if NATS does not answer. The tables then report that themselves.
+func (m *Monitor) takeSurvey(ctx context.Context) {
+	streams, err := m.Tables.Streams(ctx)
+	if err != nil {
+		return
+	}
+	tables, next := m.Tables.Tables(), &survey{tables: make(map[uuid.UUID]surveyed)}
+	sizes := make([]int64, len(tables))
+	for i, t := range tables {
+		sizes[i] = int64(streams[journal.Stream(t.UUID())].Bytes)
+		next.logBytes += sizes[i]
+	}
+	nearlyFull := budget.FairLevel(sizes, m.Tables.LogDisk/10*9)
+	for _, t := range tables {
+		consumers, err := t.Survey(ctx, streams)
+		if err != nil {
+			next.tables[t.UUID()] = m.survey.Load().tables[t.UUID()]
+			continue
+		}
+		name := journal.Stream(t.UUID())
+		log := streams[name]
+		s := surveyed{logBytes: int64(log.Bytes), consumers: len(consumers), skew: t.Skew()}
+		for _, c := range consumers {
+			if s.lag = max(s.lag, c.LagMessages); c.Trimmed {
+				s.trimmed = append(s.trimmed, c.Name)
+			} else if c.LagMessages > 0 && c.Stream == name && endangers(log, c.Next, t.Health().Retention, nearlyFull) {
+				s.atRisk = append(s.atRisk, c.Name)
+			}
+		}
+		next.tables[t.UUID()] = s
+	}
+	m.survey.Store(next)
+}
+
+// endangers reports whether a sequence is in the oldest tenth of a log that is within a tenth of being trimmed, by age or by size.
+func endangers(log jetstream.StreamState, sequence uint64, retention time.Duration, nearlyFull int64) bool {
+	return sequence <= log.FirstSeq+log.Msgs/10 && (time.Since(log.FirstTime) > retention/10*9 || int64(log.Bytes) > nearlyFull)
+}
+
+// A sighting is all that is known of one table at one moment.
+type sighting struct {
+	id   uuid.UUID
+	name string
+	table.Health
+	surveyed
+	measures *measure.Table
+}
+
+// look gives the tables that a caller may read, by name.
+func (m *Monitor) look(caller auth.Caller) []sighting {
+	tables, survey := m.Tables.Tables(), m.survey.Load()
+	seen := make([]sighting, 0, len(tables))
+	for _, t := range tables {
+		if name := t.Name(); caller.May(auth.Read, auth.Table(name)) {
+			seen = append(seen, sighting{t.UUID(), name.String(), t.Health(), survey.tables[t.UUID()], t.Measures()})
+		}
+	}
+	return seen
+}

@@ -1,0 +1,60 @@
+package table
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A follower is a request that follows a table's changes.
+type follower struct {
+	name    string
+	read    atomic.Uint64 // the sequence of the message that it has reached
+	waiting atomic.Bool   // for the log, and not for its client
+	active  atomic.Int64  // when it last took anything, in Unix nanoseconds
+}
+
+func (f *follower) reach(sequence uint64) {
+	f.waiting.Store(false)
+	f.read.Store(max(sequence, f.read.Load()))
+	f.active.Store(time.Now().UnixNano())
+}
+
+type followers struct {
+	mu     sync.Mutex
+	all    map[*follower]struct{}
+	joined int
+}
+
+// join lists a follower, under its principal's name and a number, until leave is called.
+func (fs *followers) join(f *follower, principal string) (leave func()) {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	if fs.all == nil {
+		fs.all = make(map[*follower]struct{})
+	}
+	fs.joined++
+	f.name, fs.all[f] = fmt.Sprintf("%s#%d", principal, fs.joined), struct{}{}
+	return func() {
+		fs.mu.Lock()
+		defer fs.mu.Unlock()
+		delete(fs.all, f)
+	}
+}
+
+func (fs *followers) list() []*follower {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	return slices.Collect(maps.Keys(fs.all))
+}
+
+// tail is the sequence of the latest message that any writer has acknowledged.
+func (r *run) tail() (sequence uint64) {
+	for _, w := range r.writers {
+		sequence = max(sequence, w.Tail())
+	}
+	return sequence
+}
