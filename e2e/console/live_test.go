@@ -123,7 +123,7 @@ func TestAStoppedWarehouseShowsWithItsCause(t *testing.T) {
 	store.Decide(func(*http.Request) s3test.Fate { return s3test.Drop })
 	s.write("shop.orders", `{"id": 1}`)
 	p.see(".verdict.error", "shop.orders needs attention")
-	p.see(".attention .error", strings.TrimPrefix(string(store.Endpoint), "http://"))
+	p.see(".attention .error", "Commits fail: write a data file: write "+s3test.Root)
 	p.see(".attention .error .remedy", "warehouse")
 	p.see(".verdict", "Furthest behind is shop.orders")
 	p.see("tbody tr:first-child:has(.mark.error)", "shop.orders")

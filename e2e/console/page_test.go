@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/runtime"
@@ -184,6 +185,13 @@ func (p *page) fill(selector, text string) {
 func (p *page) press(keys string) {
 	p.t.Helper()
 	p.do(chromedp.KeyEvent(keys))
+}
+
+// shortcut presses a key as a keyboard does, so that the page can keep it from being typed. KeyEvent types it regardless.
+func (p *page) shortcut(key string) {
+	p.t.Helper()
+	_, err := chromedp.Call(p.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Key: key, Text: key})
+	require.NoError(p.t, err)
 }
 
 func (p *page) choose(name, content string) {

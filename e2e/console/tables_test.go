@@ -170,7 +170,7 @@ func TestLinksAndKeys(t *testing.T) {
 	require.Equal(t, s.URL+"/ui", p.address())
 	p.press("gn")
 	p.see(".node", s.URL)
-	p.press("/")
+	p.shortcut("/")
 	p.see("#search:focus", "")
 	listed(p, "shop.eu.orders", "shop.orders", "web.archive", "web.clicks", "web.recent")
 	p.press("ORD")
