@@ -31,7 +31,7 @@ func TestTheDemoShowsAChangeInTwoClicks(t *testing.T) {
 	p.visit("/")
 	s.call("DELETE", tablePath("shop.orders"), "")
 	p.see(".empty", "No streaming tables yet")
-	p.see(".verdict", "No writes are arriving")
+	p.see(".verdict", "The server is ready")
 	require.NoError(t, s.Stop())
 	p.excuse("net::ERR_")
 }
@@ -90,6 +90,11 @@ func TestStreamsEndWithTheirPage(t *testing.T) {
 
 	p.click("button", "Hold")
 	p.see(".card .state", "held")
+	s.write("a.t", `{"id": 2, "note": "while held"}`)
+	p.polls(2)
+	require.False(t, p.has("td", "while held"))
+	p.click("button", "Go on")
+	p.see("td", "while held")
 	p.visit("/nodes")
 	streams(0)
 }
@@ -104,6 +109,7 @@ func TestALostServerComesBack(t *testing.T) {
 	p.excuse("net::ERR_", "status of 503")
 	s.Kill()
 	p.see("#connection", "The server does not answer")
+	require.False(t, p.has(".state", "running") || p.has(".state", "live"))
 	require.True(t, p.has("tr.insert", "before"), "what was known stays in view")
 	s.Restart()
 	s.write("a.t", `{"id": 1, "note": "after"}`)
@@ -136,4 +142,18 @@ func TestAStoppedWarehouseShowsWithItsCause(t *testing.T) {
 	store.Decide(nil)
 	p.visit("/")
 	p.see(".verdict", "The lake holds every write. Nothing needs attention")
+}
+
+func TestOneKindOfTroubleShowsOnce(t *testing.T) {
+	t.Parallel()
+	s := serve(t)
+	for _, name := range []string{"a.one", "a.two", "a.three"} {
+		s.create(name)
+		s.call("POST", tablePath(name)+"/rows?on_error=skip", `{"id": "none"}`)
+	}
+	p := s.open("/")
+	p.click("summary", "2 other tables too")
+	require.Equal(t, 1, eval[int](p, `document.querySelectorAll(".notice").length`))
+	p.click(".alike a", "a.two")
+	p.see("td", `{"id": "none"}`)
 }

@@ -111,6 +111,13 @@ func (p *page) requests(text string) (all, pending int) {
 	return all, pending
 }
 
+// polls waits until the page has asked for the status some more times.
+func (p *page) polls(more int) {
+	p.t.Helper()
+	before, _ := p.requests("/status")
+	p.wait("more polls", func() bool { now, _ := p.requests("/status"); return now >= before+more })
+}
+
 func (p *page) do(steps ...chromedp.Action[chromedp.Void]) {
 	p.t.Helper()
 	require.NoError(p.t, chromedp.Do(p.ctx, steps...))

@@ -69,7 +69,7 @@ func TestScreenshotsOfTheDemo(t *testing.T) {
 	s := server{Server: frazil.Start(t, "demo"), t: t}
 	s.Await("Ctrl-C")
 	p := s.open("/nodes")
-	p.see(".node", "")
+	p.polls(35) // for charts and a timeline with something in them
 	p.shoot("demo-nodes")
 	p.visit("/create")
 	p.click("summary", "")
@@ -138,7 +138,7 @@ func TestScreenshotsOf500Tables(t *testing.T) {
 		}
 	}
 	p.see(".verdict", "Data is flowing")
-	p.see(".verdict", "500 tables")
+	p.see("a", "All 500")
 	p.shoot("many-overview")
 	for _, shot := range [][3]string{
 		{"tables", "/tables", "of 502"}, {"search", "/tables?namespace=shop&q=orders&sort=rows", "orders_"}, {"nodes", "/nodes", "Buckets"},
@@ -151,4 +151,11 @@ func TestScreenshotsOf500Tables(t *testing.T) {
 	s.open(tablePage(trips, "changes")).fill("#token", adminToken+kb.Enter) // a consumer to show
 	s.write(trips, `{"depot": "depot-0", "trip": 1, "km": 14}`)
 	p.shootTable("many", trips, "depot-0&key=1")
+
+	s.call("POST", "/api/v1/principals", `{"name": "ann", "secret": "anns-very-own-secret", "grants": [{"right": "read", "namespace": "logistics"}]}`)
+	reader := s.open(tablePage(trips, "lookup?key=depot-3"))
+	reader.fill("#token", "ann:anns-very-own-secret"+kb.Enter)
+	reader.click("button", "Flush")
+	reader.see("td", "depot-3")
+	reader.shoot("many-reader")
 }

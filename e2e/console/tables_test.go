@@ -75,8 +75,11 @@ func TestTableFromAFile(t *testing.T) {
 		rows += fmt.Sprintf("UA,%d,gate-%d\n", flight, flight)
 	}
 	p.choose("legs.csv", rows)
+	eval[bool](p, `(window.told = [], new MutationObserver(() => told.push(document.querySelector(".progress")?.textContent))
+		.observe(document.querySelector("dialog"), {subtree: true, childList: true, characterData: true}), true)`)
 	p.click("dialog button", "Upload")
 	p.click("dialog a", "See the changes")
+	require.Subset(t, eval[[]string](p, "told.filter(Boolean)"), []string{fmt.Sprintf("0 B of %d B sent", len(rows)), "The server is checking and writing the rows"})
 	p.see("tr.insert", "gate-")
 
 	s.call("PATCH", tablePath("air.legs"), `{"indexes": ["dest"]}`)
@@ -177,8 +180,7 @@ func TestLinksAndKeys(t *testing.T) {
 	listed(p, "shop.eu.orders", "shop.orders")
 	listed(shared(p), "shop.eu.orders", "shop.orders")
 	p.press(kb.ArrowDown + kb.ArrowDown)
-	before, _ := p.requests("/status")
-	p.wait("two more polls", func() bool { now, _ := p.requests("/status"); return now >= before+2 })
+	p.polls(2)
 	p.see("a:focus", "shop.orders") // which live updates have left in place
 	p.press(kb.Enter)
 	p.see(".tabs [aria-current]", "Summary")
@@ -216,4 +218,17 @@ func TestLinksAndKeys(t *testing.T) {
 	p.do(chromedp.Reload())
 	p.see("h1", "Not found")
 	require.NotEqual(t, light, background())
+}
+
+func TestEnginesSettingsAreThoseOfConnect(t *testing.T) {
+	t.Parallel()
+	s := serve(t)
+	s.create("a.t")
+	p := s.open(tablePage("a.t", "connect"))
+	p.click("button", "DuckDB")
+	p.see("pre", s.Run("connect", "duckdb"))
+	require.Contains(t, s.call("GET", "/api/v1/engines", ""), "ENDPOINT '"+s.URL+"'")
+	status, _, answer := s.try("GET", "/api/v1/engines?server=lake", "", nil)
+	require.Equal(t, 400, status)
+	require.Contains(t, answer, "server must be the URL")
 }

@@ -45,7 +45,7 @@ func Prepare(ctx context.Context, c *client.Client) error {
 	}
 	var rows []any
 	for id := range orders {
-		rows = append(rows, newOrder(firstID+id))
+		rows = append(rows, firstOrder(firstID+id))
 	}
 	if _, err := c.Table(table).Upsert(ctx, rows...); err != nil {
 		return err
@@ -75,28 +75,36 @@ func newOrder(id int) order {
 	}
 }
 
+func stages() []string { return []string{"placed", "paid", "shipped", "delivered"} }
+
+// firstOrder is at any stage, so that the first changes are of every kind.
+func firstOrder(id int) order {
+	o := newOrder(id)
+	o.Status = stages()[id%len(stages())]
+	return o
+}
+
 func now() time.Time { return time.Now().UTC().Truncate(time.Millisecond) }
 
 // Run moves random orders on, deletes those that were delivered, and places them again, until ctx ends.
 // It looks orders up too, which gives the console a latency to draw.
 func Run(ctx context.Context, c *client.Client) error {
-	stages := []string{"placed", "paid", "shipped", "delivered"}
 	open := make(map[int]order)
 	for id := range orders {
-		open[firstID+id] = newOrder(firstID + id)
+		open[firstID+id] = firstOrder(firstID + id)
 	}
 	for ticks := time.Tick(tick); ; {
 		var rows []any
 		for range ordersEachTick {
 			id := firstID + rand.N(orders)
 			o := open[id]
-			switch stage := slices.Index(stages, o.Status); {
+			switch stage := slices.Index(stages(), o.Status); {
 			case o.Op != "":
 				o = newOrder(id)
-			case stage == len(stages)-1:
+			case stage == len(stages())-1:
 				o.Op = "delete"
 			default:
-				o.Status, o.At = stages[stage+1], now()
+				o.Status, o.At = stages()[stage+1], now()
 			}
 			open[id], rows = o, append(rows, o)
 		}

@@ -52,7 +52,7 @@ export function moment(time) {
 
 /** Makes a sentence of one of the server's messages. One that opens with a name keeps that name's case. */
 export function sentence(text) {
-  const opened = text.replace(/^(the|a|an|it|its|this|there|no|if)\b(?= )/, (word) => word[0].toUpperCase() + word.slice(1));
+  const opened = text.replace(/^(the|a|an|it|its|this|there|no|not|if)\b(?= )/, (word) => word[0].toUpperCase() + word.slice(1));
   return /[.?!]$/.test(opened) ? opened : `${opened}.`;
 }
 

@@ -1,17 +1,19 @@
 // The first page: whether data flows, what needs attention, and which tables are behind.
 
 import { h, patch } from "../lib/dom.js";
-import { bytes, compact, count, duration, plural } from "../lib/format.js";
+import { bytes, compact, count, duration, percent, plural } from "../lib/format.js";
 import { link } from "../lib/router.js";
 import { onStatus } from "../lib/status.js";
+import { attentionList } from "../parts/attention.js";
 import { card } from "../parts/blocks.js";
 import { liveChart } from "../parts/chart.js";
 import { grid } from "../parts/grid.js";
 import { icon } from "../parts/icon.js";
-import { attentionItem } from "../parts/notice.js";
 import { noTables, severities, tableColumns, urgency } from "../parts/tablelist.js";
 
-const [itemsShown, mostItems, tablesShown] = [3, 200, 8];
+const tablesShown = 8;
+/** Tables that are less behind than this, in seconds, are merely between two commits. */
+const behind = 2;
 
 /** @type {import("../parts/chart.js").Chart[]} */
 const charts = [
@@ -24,8 +26,20 @@ const charts = [
     format: duration,
     note: (_, p) => `${compact(p.lookups_per_second)} lookups/s`,
   },
-  { title: "Memory", series: [{ of: (p) => p.memory_bytes }], format: bytes, binary: true, note: (s) => `of ${bytes(s.resources.memory_limit_bytes)}` },
-  { title: "Disk", series: [{ of: (p) => p.disk_used_bytes }], format: bytes, binary: true, note: (s) => `${bytes(s.resources.disk_free_bytes)} free` },
+  {
+    title: "Memory",
+    series: [{ label: "used", of: (p) => p.memory_bytes }],
+    format: bytes,
+    limit: (s) => s.resources.memory_limit_bytes,
+    note: (s, p) => `${percent(p.memory_bytes / s.resources.memory_limit_bytes)} of its budget`,
+  },
+  {
+    title: "Disk",
+    series: [{ label: "used", of: (p) => p.disk_used_bytes }],
+    format: bytes,
+    limit: (s) => s.resources.disk_used_bytes + s.resources.disk_free_bytes,
+    note: (s) => `${bytes(s.resources.disk_free_bytes)} free`,
+  },
 ];
 
 /** @param {import("../lib/router.js").Visit} visit */
@@ -34,45 +48,42 @@ export function overviewPage({ signal }) {
   const drawn = charts.map(liveChart);
   const panel = h("div.charts", drawn.map((chart) => chart.element));
   onStatus(signal, (status) => {
-    patch(head, verdict(status), attention(status.attention), status.tables.length === 0 && h("section.card", noTables()));
+    patch(head, verdict(status), attentionList(status.attention), status.tables.length === 0 && h("section.card", noTables()));
     for (const chart of drawn) chart.draw(status);
     patch(tables, status.tables.length > 0 && leadingTables(status));
   });
   return h("div.stack", h("h1.unseen", "Overview"), head, panel, tables);
 }
 
-/** Says in one line how things stand. */
-function verdict({ tables, attention: items }) {
-  const written = tables.filter((table) => table.rows_per_second > 0);
-  const rate = written.reduce((sum, table) => sum + table.rows_per_second, 0);
-  const furthest = tables.reduce((a, b) => (b.freshness_seconds > a.freshness_seconds ? b : a), { freshness_seconds: 0 });
-  const errors = items.filter((item) => item.severity === "error");
-  const failing = new Set(errors.map((item) => item.table));
-  const flow = written.length > 0 ? "Data is flowing" : "No writes are arriving";
-  let [tone, title] = [written.length > 0 ? "ok" : "info", flow];
-  if (errors.length > 0) {
-    const who = errors.some((item) => !item.table) ? "The server needs" : failing.size > 1 ? `${count(failing.size)} tables need` : `${errors[0].table} needs`;
-    [tone, title] = ["error", `${who} attention`];
-  } else if (items.length > 0) {
-    [tone, title] = ["warning", `${flow}, with ${plural(items.length, "warning")}`];
-  }
+/** Says in one line how things stand. It leaves the figures to the charts, which sample them at other moments. */
+function verdict(status) {
+  const [tone, title] = headline(status);
   return h("header.verdict", { class: tone }, icon(tone), h("div",
     h("p.headline", title),
-    h("p.muted",
-      written.length > 0 ? `${compact(rate)} rows a second into ${count(written.length)} of ${plural(tables.length, "table")}. ` : `${plural(tables.length, "table")}. `,
-      furthest.name ? `Furthest behind is ${furthest.name}, by ${duration(furthest.freshness_seconds)}. ` : tables.length > 0 && "The lake holds every write. ",
-      items.length === 0 && "Nothing needs attention.",
-    ),
+    h("p.muted", status.tables.length > 0 && [flow(status), lag(status.tables)], status.attention.length === 0 && "Nothing needs attention."),
   ));
 }
 
-function attention(items) {
-  const sorted = items.toSorted((a, b) => (b.severity === "error") - (a.severity === "error")).slice(0, mostItems);
-  const draw = (some) => some.map((item) => attentionItem(item, true));
-  return items.length > 0 && h("section.attention", { "aria-label": "Needs attention" },
-    draw(sorted.slice(0, itemsShown)),
-    items.length > itemsShown && h("details", h("summary", `${count(items.length - itemsShown)} more`), h("div.attention", draw(sorted.slice(itemsShown)))),
-  );
+function headline({ tables, attention }) {
+  const failing = [...new Set(attention.filter((item) => item.severity === "error").map((item) => item.table))];
+  if (failing.includes(undefined)) return ["error", "The server needs attention"];
+  if (failing.length > 0) return ["error", failing.length > 1 ? `${count(failing.length)} tables need attention` : `${failing[0]} needs attention`];
+  const flowing = tables.some((table) => table.rows_per_second > 0);
+  const title = flowing ? "Data is flowing" : tables.length > 0 ? "No writes are arriving" : "The server is ready";
+  return attention.length > 0 ? ["warning", `${title}, with ${plural(attention.length, "warning")}`] : [flowing ? "ok" : "info", title];
+}
+
+function flow({ tables, attention }) {
+  const written = tables.filter((table) => table.rows_per_second > 0);
+  if (written.length === 0 && attention.some((item) => item.severity === "error")) return "No rows are being written. ";
+  if (written.length === 0) return tables.length > 1 ? `${count(tables.length)} tables are idle. ` : `${tables[0].name} is idle. `;
+  return `Writes reach ${written.length === 1 ? written[0].name : `${count(written.length)} of ${count(tables.length)} tables`}. `;
+}
+
+function lag(tables) {
+  const furthest = tables.reduce((a, b) => (b.freshness_seconds > a.freshness_seconds ? b : a));
+  if (furthest.freshness_seconds >= behind) return `Furthest behind is ${furthest.name}, by ${duration(furthest.freshness_seconds)}. `;
+  return tables.some((table) => table.freshness_seconds > 0 || table.rows_per_second > 0) ? `The lake is less than ${behind} s behind. ` : "The lake holds every write. ";
 }
 
 function leadingTables(status) {

@@ -15,12 +15,11 @@ const longestStep = 15_000;
  * @property {(n: number | null) => string} format
  * @property {string} [unit] after the headline
  * @property {(status: any, point: any) => string} note
- * @property {boolean} [binary] its scale goes by powers of two
+ * @property {(status: any) => number} [limit] the top of its scale, so that a full chart means a full resource
  */
 
 /** Gives a round number above the highest value. */
-function ceiling(highest, binary) {
-  if (binary) return 2 ** Math.ceil(Math.log2(highest * 1.05));
+function ceiling(highest) {
   const power = 10 ** Math.floor(Math.log10(highest));
   return power * [1, 1.5, 2, 3, 4, 6, 8, 10, 15].find((step) => step * power >= highest * 1.05);
 }
@@ -41,7 +40,7 @@ function runs(history, of) {
  * Makes a chart's card, and the function that draws a status in it. Pointing at it, or the arrow keys, read off a moment.
  * @param {Chart} chart
  */
-export function liveChart({ title, series, format, unit, note, binary }) {
+export function liveChart({ title, series, format, unit, note, limit }) {
   const element = h("section.card.chart", { tabindex: 0, "aria-label": title });
   let status;
   /** Where the user points, from 0 at the left to 1 at the right. */
@@ -56,9 +55,9 @@ export function liveChart({ title, series, format, unit, note, binary }) {
     const distance = (point) => Math.abs(place(Date.parse(point.time)) - pointed);
     const point = pointed == null ? history.at(-1) : history.reduce((a, b) => (distance(b) < distance(a) ? b : a), history[0]);
     const highest = Math.max(0, ...series.flatMap(({ of }) => history.map((one) => of(one) ?? 0)));
-    const top = highest > 0 ? ceiling(highest, binary) : 1;
+    const top = highest > 0 ? Math.max(highest, limit?.(status) ?? ceiling(highest)) : 1;
     const xy = ([moment, y]) => `${(width * place(moment)).toFixed(1)},${(height * (1 - y / top)).toFixed(1)}`;
-    const cursor = pointed != null && point && width * place(Date.parse(point.time));
+    const read = pointed != null && point;
     patch(element,
       h("header", h("h2", title), h("span.hint", point && note(status, point))),
       h("p.readout", series.map(({ label, of }, i) =>
@@ -69,12 +68,12 @@ export function liveChart({ title, series, format, unit, note, binary }) {
           svg("path.rule", { d: `M0,0H${width}M0,${height / 2}H${width}M0,${height}H${width}` }),
           series.map(({ of }, i) => svg("g", { class: `series-${i}` }, runs(history, of).map((run) => [
             i === 0 && svg("path.area", { d: `M${xy([run[0][0], 0])}L${run.map(xy).join("L")}L${xy([run.at(-1)[0], 0])}` }),
-            svg("path.line", { d: `M${run.map(xy).join("L")}h0` }),
+            svg("path.line", { class: run.length === 1 && "dot", d: `M${run.map(xy).join("L")}h0` }),
           ]))),
-          cursor !== false && cursor != null && svg("path.cursor", { d: `M${cursor},0V${height}` }),
+          read && svg("path.cursor", { d: `M${width * place(Date.parse(point.time))},0V${height}` }),
         ),
       ),
-      h("p.axis.hint", h("span", clock(now - reach)), h("span", pointed != null && point ? `at ${clock(point.time)}` : "now")),
+      h("p.axis.hint", h("span", clock(now - reach)), h("span", read ? `at ${clock(point.time)}` : "now")),
     );
   }
 

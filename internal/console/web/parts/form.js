@@ -60,7 +60,7 @@ export function action(label, { refusal, onclick, title, busy, class: kind }) {
 
 /** Shows text to paste elsewhere. */
 export function snippet(text) {
-  return h("div.snippet", h("pre", { tabindex: 0 }, text), h("button.small", { type: "button", onclick: copy }, "Copy"));
+  return h("div.snippet", h("pre", text), h("button.small", { type: "button", onclick: copy }, "Copy"));
 }
 
 async function copy(event) {

@@ -5,7 +5,7 @@ import { svg } from "../lib/dom.js";
 const circle = "M8 1.75a6.25 6.25 0 1 0 0 12.5a6.25 6.25 0 0 0 0-12.5z";
 const strokes = {
   search: "M7 2.5a4.5 4.5 0 1 0 0 9a4.5 4.5 0 0 0 0-9zM10.5 10.5l3 3",
-  theme: `${circle}M8 1.75v12.5M8 5h5M8 8h6M8 11h5`,
+  theme: "M13.7 9.6A6 6 0 1 1 6.4 2.3a5.3 5.3 0 0 0 7.3 7.3z",
   keyboard: "M1.5 4h13v8h-13zM4.5 6.7h.01M7 6.7h.01M9.3 6.7h.01M11.6 6.7h.01M5 9.5h6",
   leave: "M6 2.5H2.5v11H6M10.5 5l3 3l-3 3M13.5 8H6",
   remove: "M4 4l8 8M12 4l-8 8",

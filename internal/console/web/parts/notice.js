@@ -6,6 +6,9 @@ import { sentence } from "../lib/format.js";
 import { link } from "../lib/router.js";
 import { icon } from "./icon.js";
 
+/** How the server's message about bad input begins. The error has the same in fields. */
+const placeInWords = /^(?:(?:line|character|column|value) (?:\d+|"(?:[^"\\]|\\.)*")(?:, )?)+: /;
+
 /** @param {"ok" | "info" | "warning" | "error"} tone */
 export function notice(tone, ...content) {
   return h("div.notice", { class: tone }, icon(tone), h("div", content));
@@ -16,7 +19,7 @@ export function failure(error) {
   if (!(error instanceof ApiError)) console.error(error); // a fault of the console's own, whose stack a report needs
   const place = [["Line", error.line], ["Character", error.character], ["Column", error.column], ["Value", error.value]].filter(([, value]) => value);
   const shown = notice("error",
-    h("p", sentence(error.message)),
+    h("p", sentence(place.length > 0 ? error.message.replace(placeInWords, "") : error.message)),
     place.length > 0 && h("p.place", place.map(([name, value]) => h("span", `${name} `, h("code", value)))),
   );
   shown.role = "alert";
@@ -30,14 +33,6 @@ export function failedPage(error) {
     h("h1", title),
     failure(error),
     h("p.muted", error.passing ? "The console keeps trying." : h("a", { href: link(["tables"]) }, "See all tables")),
-  );
-}
-
-/** Shows one item of the status's attention list. With named, it leads to its table. */
-export function attentionItem({ severity, table, message, remedy }, named) {
-  return notice(severity,
-    h("p", named && table && [h("a.strong", { href: link(["tables", table]) }, table), h("span.muted", " · ")], sentence(message)),
-    remedy && h("p.remedy", h("span.strong", "Remedy: "), sentence(remedy)),
   );
 }
 

@@ -28,7 +28,7 @@ export function columnsCard(columns, table = {}) {
     { title: "Name", cell: (column) => h("span.strong", column.name) },
     { title: "Type", class: "wrap", cell: (column) => h("code", typeName(column.type)) },
     { title: "Role", cell: (column) => h("div.badges", roles(column)) },
-    columns.some((column) => column.doc) && { title: "Description", class: "wrap", cell: (column) => column.doc },
+    columns.some((column) => column.doc) && { title: "Description", class: "wrap minor", cell: (column) => column.doc },
     { title: "Field id", class: "number minor", cell: (column) => column.id },
   ].filter(Boolean), columns, Infinity));
 }

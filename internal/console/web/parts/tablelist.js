@@ -17,7 +17,7 @@ import { openUpload } from "./upload.js";
  */
 
 const kinds = { iceberg: "plain table", views: "view" };
-const figure = (key, title, format, minor = "") => ({ key, title, class: `number ${minor}`, cell: (table) => (table[key] ? format(table[key]) : h("span.faint", table.kind ? "" : none)) });
+const figure = (key, title, format, minor = "") => ({ key, title, class: `number steady ${minor}`, cell: (table) => (table[key] ? format(table[key]) : h("span.faint", table.kind ? "" : none)) });
 
 /** @type {(import("./grid.js").Column & {key?: string})[]} */
 export const tableColumns = [
@@ -35,9 +35,14 @@ export const tableColumns = [
 /** @param {Listed} table */
 function nameCell({ name, kind, severity }) {
   return [
-    h("a.name", { href: link([kind ?? "tables", name]) }, h("span.muted", `${parentOf(name)}.`), nameOf(levelsOf(name).slice(-1))),
+    h("a.name", { href: link([kind ?? "tables", name]) }, h("span.muted", `${parentOf(name)}.`), breakable(nameOf(levelsOf(name).slice(-1)))),
     severity && h("span.mark", { class: severity, role: "img", title: "Needs attention", "aria-label": "Needs attention" }, icon(severity)),
   ];
+}
+
+/** Lets a long name go on to another line between its words. */
+function breakable(text) {
+  return text.split(/(?=_)/).map((word) => [h("wbr"), word]);
 }
 
 /** Gives the worst severity of each table that needs attention. */

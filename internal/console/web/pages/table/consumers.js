@@ -27,7 +27,7 @@ function consumersCard(consumers) {
     { title: "Name", cell: (c) => h("span.strong", c.name) },
     { title: "Kind", class: "minor", cell: (c) => kinds[c.kind] ?? c.kind },
     { title: "State", cell: state },
-    { title: "Messages behind", class: "number", cell: (c) => count(c.lag_messages) },
+    { title: "Messages behind", class: "number minor", cell: (c) => count(c.lag_messages) },
     { title: "Time behind", class: "number", cell: (c) => duration(c.lag_seconds) },
     { title: "Last active", class: "number minor", cell: (c) => ago(c.last_active, serverTime()) },
   ], consumers));

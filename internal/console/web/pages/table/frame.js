@@ -2,13 +2,14 @@
 
 import { get } from "../../lib/api.js";
 import { h, patch } from "../../lib/dom.js";
-import { sentence } from "../../lib/format.js";
+import { plural } from "../../lib/format.js";
 import { poll } from "../../lib/live.js";
 import { tablePath } from "../../lib/names.js";
 import { link, notFound } from "../../lib/router.js";
 import { currentStatus } from "../../lib/status.js";
-import { heading, stateBadge } from "../../parts/blocks.js";
-import { attentionItem, failure, notice } from "../../parts/notice.js";
+import { attentionItem, tabOf } from "../../parts/attention.js";
+import { badge, heading, stateBadge } from "../../parts/blocks.js";
+import { failure } from "../../parts/notice.js";
 import { tableActions } from "./actions.js";
 import { changesTab } from "./changes.js";
 import { connectTab } from "./connect.js";
@@ -50,7 +51,7 @@ export async function tablePage({ params, query, signal }) {
   const path = tablePath(params.name);
   const listeners = [];
   const tab = { path, query, signal, onTable: (draw) => (listeners.push(draw), draw(tab.table)) };
-  const [head, trouble] = [h("div.stack"), h("div")];
+  const [head, trouble, notices] = [h("div"), h("div"), h("div.attention")];
 
   async function refresh() {
     const table = await get(path, { signal });
@@ -61,13 +62,21 @@ export async function tablePage({ params, query, signal }) {
   await refresh();
 
   const actions = tableActions(tab, refresh, () => drawHead(tab.table));
-  const drawHead = (table) => patch(head, heading(table.name, stateBadge(table.state), actions.buttons()), troubles(table));
+  function drawHead(table) {
+    // An error shows on every tab. A warning would only be in the way, except on the summary and the tab that it is about.
+    const all = troubles(table);
+    const here = all.filter((item) => item.severity === "error" || chosen[0] === "" || chosen[0] === tabOf(item));
+    const elsewhere = all.length > here.length && h("a", { href: link(["tables", table.name]) }, badge("warning", plural(all.length - here.length, "warning")));
+    patch(head, heading(table.name, [stateBadge(table.state), elsewhere], actions.buttons()));
+    patch(notices, here.map((item) => attentionItem(item)));
+  }
   tab.onTable(drawHead);
   poll(signal, 1000, refresh, (error) => patch(trouble, error.code !== 0 && failure(error)));
 
   return h("div.stack", head, trouble, actions.outcome,
     h("nav.tabs", { "aria-label": "The table's pages" }, tabs.map(([id, title]) =>
       h("a", { href: link(["tables", params.name, id].filter(Boolean)), "aria-current": id === chosen[0] && "page" }, title))),
+    notices,
     chosen[2](tab),
   );
 }
@@ -76,10 +85,9 @@ export async function tablePage({ params, query, signal }) {
 function troubles(table) {
   const items = currentStatus().attention.filter((item) => item.table === table.name && (item.kind !== "table_paused" || table.state === "paused"));
   const untold = (text) => text && !items.some((item) => text.includes(item.message) || item.message.includes(text));
-  const all = [
-    untold(table.error) && !items.some((item) => item.severity === "error") && notice("error", h("p", sentence(table.error))),
-    ...items.map((item) => attentionItem(item, false)),
-    ...(table.warnings ?? []).filter(untold).map((warning) => notice("warning", h("p", sentence(warning)))),
+  return [
+    untold(table.error) && !items.some((item) => item.severity === "error") && { severity: "error", message: table.error },
+    ...items,
+    ...(table.warnings ?? []).filter(untold).map((message) => ({ severity: "warning", message })),
   ].filter(Boolean);
-  return all.length > 0 && h("div.attention", all);
 }

@@ -59,14 +59,14 @@ function bucketsCard(buckets, table) {
   const bar = (bucket, i) => svg("g", { class: skewed(bucket) ? "warning" : "series-0" },
     svg("title", `Bucket ${bucket.bucket}: ${plural(bucket.rows, "row")}, ${bytes(bucket.bytes)}`),
     svg("rect", { x: `${slot * (i + 0.2)}%`, width: `${slot * 0.6}%`, y: y(bucket.rows), height: floor - y(bucket.rows), rx: 2 }),
-    buckets.length <= 8 && svg("text", { x: `${slot * (i + 0.5)}%`, y: y(bucket.rows) - 6 }, percent(bucket.rows / total)),
+    buckets.length <= 8 && svg("text.share", { x: `${slot * (i + 0.5)}%`, y: y(bucket.rows) - 6 }, percent(bucket.rows / total)),
     i % Math.ceil(buckets.length / 16) === 0 && svg("text", { x: `${slot * (i + 0.5)}%`, y: floor + 16 }, bucket.bucket),
   );
   const verdict = `bucket ${fullest.bucket} has ${(fullest.rows / even).toFixed(1)} times an even share`;
   return card("Buckets", buckets.length > 1 && (fullest.rows < 1.15 * even ? "the rows are spread evenly" : verdict),
     h("div.body",
       svg("svg.buckets", { role: "img", "aria-label": `Rows in each bucket: ${verdict}` },
-        svg("line.rule", { x1: 0, x2: "100%", y1: floor, y2: floor }), buckets.map(bar), svg("line.even", { x1: 0, x2: "100%", y1: y(even), y2: y(even) })),
+        svg("line.rule", { x1: 0, x2: "100%", y1: floor, y2: floor }), svg("line.even", { x1: 0, x2: "100%", y1: y(even), y2: y(even) }), buckets.map(bar)),
       h("p.hint", `Rows by the hash of ${table.bucket_key}. The dashed line is an even share.`),
     ),
     h("details", h("summary", "Each bucket"), grid([

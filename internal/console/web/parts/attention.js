@@ -1,0 +1,54 @@
+// What the status says needs attention.
+
+import { h } from "../lib/dom.js";
+import { count, plural, sentence } from "../lib/format.js";
+import { link } from "../lib/router.js";
+import { notice } from "./notice.js";
+
+const [groupsShown, mostNamed] = [3, 100];
+
+/** The tab of a table that shows more about each kind of item. */
+const tabs = {
+  rows_rejected: "rejected",
+  bucket_skew: "storage",
+  compaction_behind: "storage",
+  compaction_failing: "storage",
+  consumer_at_risk: "consumers",
+  consumer_trimmed: "consumers",
+};
+
+/** Gives the tab that an item belongs on, which is "" for the summary. */
+export function tabOf(item) {
+  return tabs[item.kind] ?? "";
+}
+
+function tableLink(item) {
+  return h("a.strong", { href: link(["tables", item.table, tabOf(item)].filter(Boolean)) }, item.table);
+}
+
+/** Shows one item with its remedy, between what may stand before and after it. */
+export function attentionItem({ severity, message, remedy }, before, after) {
+  return notice(severity,
+    h("p", before, sentence(message)),
+    remedy && h("p.remedy", h("span.strong", "Remedy: "), sentence(remedy)),
+    after,
+  );
+}
+
+/** Lists items of many tables. One cause, such as a warehouse that is down, can touch hundreds, so each kind shows once. */
+export function attentionList(items) {
+  const groups = [...Map.groupBy(items, (item) => `${item.severity} ${item.kind}`).values()].map(([first, ...others]) =>
+    attentionItem(first, first.table && [tableLink(first), h("span.muted", " · ")], others.length > 0 && alike(others)));
+  return groups.length > 0 && h("section.attention", { "aria-label": "Needs attention" },
+    groups.slice(0, groupsShown),
+    groups.length > groupsShown && h("details", h("summary", `${count(groups.length - groupsShown)} more`), h("div.attention", groups.slice(groupsShown))),
+  );
+}
+
+function alike(items) {
+  return h("details",
+    h("summary", `${plural(items.length, "other table")} too`),
+    items.slice(0, mostNamed).map((item) => h("p.alike", tableLink(item), h("span.muted", ` · ${sentence(item.message)}`))),
+    items.length > mostNamed && h("p.alike.muted", `And ${count(items.length - mostNamed)} more.`),
+  );
+}
