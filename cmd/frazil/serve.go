@@ -72,7 +72,7 @@ func serveCommand() *cobra.Command {
 				return err
 			}
 			return withServer(cmd.Context(), config, func(s *server.Server) error {
-				config.Logger.Info("listening", "url", s.URL, "nats", s.NATSURL, "data", config.Data)
+				config.Logger.Info("listening", "url", s.URL, "console", s.URL+"/ui", "nats", s.NATSURL, "data", config.Data)
 				defer config.Logger.Info("stopping")
 				return s.Wait(cmd.Context())
 			})

@@ -135,7 +135,7 @@ func TestAStoppedWarehouseShowsWithItsCause(t *testing.T) {
 	p.see("tbody tr:first-child:has(.mark.error)", "shop.orders")
 	p.shoot("warehouse-stopped")
 	p.click(".attention a", "shop.orders")
-	p.see("h1", "shop.orders")
+	p.see(".title .state", "failing")
 	p.see(".attention .error .remedy", "warehouse")
 	p.shoot("warehouse-stopped-table")
 

@@ -18,7 +18,8 @@ import (
 const (
 	table = "shop.orders"
 	// The workload touches only these ids, and so leaves the user's own rows alone.
-	firstID, orders = 1000, 2000
+	// They are few enough that a row which somebody watches changes every few seconds.
+	firstID, orders = 1000, 400
 	tick            = 100 * time.Millisecond
 	ordersEachTick  = 10
 )

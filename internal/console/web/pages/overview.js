@@ -18,7 +18,7 @@ const behind = 2;
 /** @type {import("../parts/chart.js").Chart[]} */
 const charts = [
   { title: "Write rate", series: [{ of: (p) => p.rows_per_second }], format: compact, unit: "rows/s", note: (_, p) => `${bytes(p.bytes_per_second)}/s` },
-  { title: "Freshness", series: [{ of: (p) => p.freshness_seconds }], format: duration, note: () => "oldest write not in the lake" },
+  { title: "Freshness", series: [{ of: (p) => p.freshness_seconds }], format: duration, least: behind, note: () => "oldest write not in the lake" },
   { title: "Write latency", series: [{ label: "p99", of: (p) => p.ack_p99_seconds || null }], format: duration, note: () => "until durable" },
   {
     title: "Lookup latency",

@@ -21,7 +21,7 @@ export function tablesPage({ query, signal }) {
   const catalog = { namespaces: [], others: [], error: null };
   let shown = pageSize;
   const search = input({ id: "search", type: "search", placeholder: "Search by name", "aria-label": "Search tables", value: state.q, "data-focus": query.has("find") });
-  const [side, list, actions] = [h("nav.namespaces", { "aria-label": "Namespaces" }), h("div"), h("div.actions")];
+  const [head, side, list] = [h("header.heading"), h("nav.namespaces", { "aria-label": "Namespaces" }), h("div")];
 
   function change(changes) {
     remember(Object.assign(state, changes));
@@ -34,7 +34,7 @@ export function tablesPage({ query, signal }) {
     const words = state.q.toLowerCase().split(/\s+/);
     const matching = all.filter((table) => words.every((word) => table.name.toLowerCase().includes(word)));
     const found = matching.filter((table) => !state.namespace || table.name.startsWith(`${state.namespace}.`)).sort(order(state.sort));
-    patch(actions, createActions(state.namespace));
+    patch(head, h("h1", "Tables", state.namespace && h("span.muted", ` in ${state.namespace}`)), h("div.actions", createActions(state.namespace)));
     patch(side, namespaceLinks(catalog.namespaces, matching, state, change));
     patch(list,
       catalog.error && failure(catalog.error),
@@ -49,11 +49,12 @@ export function tablesPage({ query, signal }) {
   walkCatalog(signal, (namespace, tables, views) => {
     const streaming = new Set(currentStatus().tables.map((table) => table.name));
     catalog.namespaces.push(namespace);
-    catalog.others.push(...tables.filter((name) => !streaming.has(name)).map((name) => ({ name, kind: "iceberg" })), ...views.map((name) => ({ name, kind: "views" })));
+    const plain = tables.filter((name) => !streaming.has(name));
+    catalog.others = catalog.others.concat(plain.map((name) => ({ name, kind: "iceberg" })), views.map((name) => ({ name, kind: "views" })));
   }).catch((error) => (catalog.error = error.code === 0 ? null : error)).then(() => signal.aborted || draw());
 
   return h("div.stack",
-    h("header.heading", h("h1", "Tables"), actions),
+    head,
     h("div.browser", side, h("section.card", { onkeydown: (event) => move(event, search, list) }, h("div.search", search), list)),
   );
 }

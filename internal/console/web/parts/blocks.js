@@ -26,8 +26,9 @@ export function badge(tone, text) {
   return h("span.badge", { class: tone }, text);
 }
 
-/** The state of a table or a node. */
-export function stateBadge(state) {
+/** The state of a table or a node. One that runs with an error must not look well. */
+export function stateBadge(state, failing) {
+  if (failing && state === "running") return h("span.state.error", "failing");
   const tone = { running: "ok", stopped: "error" }[state] ?? "warning";
   return h("span.state", { class: tone }, state);
 }

@@ -15,6 +15,7 @@ const longestStep = 15_000;
  * @property {(n: number | null) => string} format
  * @property {string} [unit] after the headline
  * @property {(status: any, point: any) => string} note
+ * @property {number} [least] a value that its scale always reaches, so that a healthy figure does not fill it
  * @property {(status: any) => number} [limit] the top of its scale, so that a full chart means a full resource
  */
 
@@ -40,7 +41,7 @@ function runs(history, of) {
  * Makes a chart's card, and the function that draws a status in it. Pointing at it, or the arrow keys, read off a moment.
  * @param {Chart} chart
  */
-export function liveChart({ title, series, format, unit, note, limit }) {
+export function liveChart({ title, series, format, unit, note, least = 0, limit }) {
   const element = h("section.card.chart", { tabindex: 0, "aria-label": title });
   let status;
   /** Where the user points, from 0 at the left to 1 at the right. */
@@ -54,7 +55,7 @@ export function liveChart({ title, series, format, unit, note, limit }) {
     const place = (moment) => 1 - (now - moment) / reach;
     const distance = (point) => Math.abs(place(Date.parse(point.time)) - pointed);
     const point = pointed == null ? history.at(-1) : history.reduce((a, b) => (distance(b) < distance(a) ? b : a), history[0]);
-    const highest = Math.max(0, ...series.flatMap(({ of }) => history.map((one) => of(one) ?? 0)));
+    const highest = Math.max(least, ...series.flatMap(({ of }) => history.map((one) => of(one) ?? 0)));
     const top = highest > 0 ? Math.max(highest, limit?.(status) ?? ceiling(highest)) : 1;
     const xy = ([moment, y]) => `${(width * place(moment)).toFixed(1)},${(height * (1 - y / top)).toFixed(1)}`;
     const read = pointed != null && point;

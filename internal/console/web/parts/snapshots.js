@@ -9,7 +9,7 @@ import { empty } from "./notice.js";
 const figure = (snapshot, name) => Number(snapshot.summary?.[name] ?? 0);
 const operation = (snapshot) => snapshot.summary?.operation;
 const isUpkeep = (snapshot) => operation(snapshot) === "replace";
-const nothing = () => empty("No snapshots yet", "The first comes with the first write.");
+const nothing = () => empty("No snapshots yet", "Each commit of rows makes one.");
 
 /** Draws the main branch's recent commits on a line of time: writes as bars by their rows, and compactions as marks below. */
 export function snapshotTimeline(metadata, aside) {

@@ -17,12 +17,16 @@ import { openUpload } from "./upload.js";
  */
 
 const kinds = { iceberg: "plain table", views: "view" };
-const figure = (key, title, format, minor = "") => ({ key, title, class: `number steady ${minor}`, cell: (table) => (table[key] ? format(table[key]) : h("span.faint", table.kind ? "" : none)) });
+
+function figure(key, title, format, minor = "") {
+  const cell = (table) => (table[key] ? format(table[key]) : !table.kind && h("span.faint", none));
+  return { key, title, class: `number steady ${minor}`, cell };
+}
 
 /** @type {(import("./grid.js").Column & {key?: string})[]} */
 export const tableColumns = [
   { key: "name", title: "Table", class: "lead", cell: nameCell },
-  { key: "state", title: "State", class: "minor", cell: (table) => (table.kind ? h("span.muted", kinds[table.kind]) : stateBadge(table.state)) },
+  { key: "state", title: "State", class: "minor", cell: stateCell },
   figure("rows_per_second", "Rows/s", compact),
   figure("freshness_seconds", "Behind", duration),
   figure("rows", "Rows", count, "minor"),
@@ -38,6 +42,11 @@ function nameCell({ name, kind, severity }) {
     h("a.name", { href: link([kind ?? "tables", name]) }, h("span.muted", `${parentOf(name)}.`), breakable(nameOf(levelsOf(name).slice(-1)))),
     severity && h("span.mark", { class: severity, role: "img", title: "Needs attention", "aria-label": "Needs attention" }, icon(severity)),
   ];
+}
+
+/** @param {Listed} table */
+function stateCell({ kind, state, severity }) {
+  return kind ? h("span.muted", kinds[kind]) : stateBadge(state, severity === "error");
 }
 
 /** Lets a long name go on to another line between its words. */
@@ -56,7 +65,11 @@ export function severities(status) {
 
 /** Orders tables by trouble, and then by rate. Small differences do not count, or rows would swap under the pointer. */
 export function urgency(a, b) {
-  const ranks = (table) => [["warning", "error"].indexOf(table.severity), Math.floor(Math.log2(1 + table.freshness_seconds / 4)), Math.ceil(Math.log10(1 + table.rows_per_second))];
+  const ranks = (table) => [
+    ["warning", "error"].indexOf(table.severity),
+    Math.floor(Math.log2(1 + table.freshness_seconds / 4)),
+    Math.ceil(Math.log10(1 + table.rows_per_second / 2)), // whose steps avoid the round rates that programs write at
+  ];
   const [first, second] = [ranks(a), ranks(b)];
   return second.map((rank, i) => rank - first[i]).find(Boolean) ?? a.name.localeCompare(b.name);
 }

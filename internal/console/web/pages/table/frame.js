@@ -67,7 +67,8 @@ export async function tablePage({ params, query, signal }) {
     const all = troubles(table);
     const here = all.filter((item) => item.severity === "error" || chosen[0] === "" || chosen[0] === tabOf(item));
     const elsewhere = all.length > here.length && h("a", { href: link(["tables", table.name]) }, badge("warning", plural(all.length - here.length, "warning")));
-    patch(head, heading(table.name, [stateBadge(table.state), elsewhere], actions.buttons()));
+    const state = stateBadge(table.state, all.some((item) => item.severity === "error"));
+    patch(head, heading(table.name, [state, elsewhere], actions.buttons()));
     patch(notices, here.map((item) => attentionItem(item)));
   }
   tab.onTable(drawHead);
