@@ -11,7 +11,10 @@ import { notice, toast } from "../parts/notice.js";
 import { mergeRules } from "../parts/schema.js";
 
 const types = ["string", "long", "int", "double", "float", "decimal(12,2)", "boolean", "timestamptz", "timestamp", "date", "time", "uuid", "binary"];
-const aggregates = ["last_non_null", "sum", "product", "count", "min", "max", "first", "last", "first_non_null", "bool_and", "bool_or", "listagg", "collect", "merge_map", "rbm32", "rbm64"];
+const aggregates = [
+  "last_non_null", "sum", "product", "count", "min", "max", "first", "last", "first_non_null",
+  "bool_and", "bool_or", "listagg", "collect", "merge_map", "rbm32", "rbm64",
+];
 
 /** @param {import("../lib/router.js").Visit} visit */
 export function createPage({ query }) {

@@ -39,5 +39,10 @@ function nodeCard(node) {
 
 function gauge(label, used, limit, format, unit = "") {
   const share = limit ? used / limit : 0;
-  return [h("span", label), meter(share, share > 0.9 ? "warning" : ""), h("span.number", `${format(used)} of ${format(limit)}${unit}`), h("span.number.muted", percent(share))];
+  return [
+    h("span", label),
+    meter(share, share > 0.9 ? "warning" : ""),
+    h("span.number", `${format(used)} of ${format(limit)}${unit}`),
+    h("span.number.muted", percent(share)),
+  ];
 }

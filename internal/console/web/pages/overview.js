@@ -83,7 +83,8 @@ function flow({ tables, attention }) {
 function lag(tables) {
   const furthest = tables.reduce((a, b) => (b.freshness_seconds > a.freshness_seconds ? b : a));
   if (furthest.freshness_seconds >= behind) return `Furthest behind is ${furthest.name}, by ${duration(furthest.freshness_seconds)}. `;
-  return tables.some((table) => table.freshness_seconds > 0 || table.rows_per_second > 0) ? `The lake is less than ${behind} s behind. ` : "The lake holds every write. ";
+  const busy = tables.some((table) => table.freshness_seconds > 0 || table.rows_per_second > 0);
+  return busy ? `The lake is less than ${behind} s behind. ` : "The lake holds every write. ";
 }
 
 function leadingTables(status) {

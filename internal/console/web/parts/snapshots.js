@@ -43,7 +43,8 @@ export function snapshotList(metadata, most = 25) {
   const all = (metadata.snapshots ?? []).toSorted((a, b) => b["timestamp-ms"] - a["timestamp-ms"] || b["sequence-number"] - a["sequence-number"]);
   const refs = (s) => Object.entries(metadata.refs ?? {}).filter(([, ref]) => ref["snapshot-id"] === s["snapshot-id"]);
   const shown = all.filter((s, i) => i < most || refs(s).length > 0);
-  const number = (title, name, format = count, minor = "") => ({ title, class: `number ${minor}`, cell: (s) => (figure(s, name) ? format(figure(s, name)) : h("span.faint", none)) });
+  const number = (title, name, format = count, minor = "") =>
+    ({ title, class: `number ${minor}`, cell: (s) => (figure(s, name) ? format(figure(s, name)) : h("span.faint", none)) });
   const aside = shown.length < all.length ? `the latest ${most} of ${count(all.length)}, and those with a name` : plural(all.length, "snapshot");
   return card("Snapshots", all.length > 0 && aside, all.length === 0 ? nothing() : grid([
     { title: "Committed", cell: (s) => moment(s["timestamp-ms"]) },

@@ -29,14 +29,16 @@ export function changesTab(tab) {
     const state = held ? ["plain", "held"] : sampled ? ["warning", "sampling"] : follower.connected ? ["ok", "live"] : ["plain", "connecting"];
     patch(bar,
       h("div.title", h("h2", "Changes"), h("span.state", { class: state[0] }, state[1]),
-        h("span.hint", sampled ? "Too fast to show them all. frazil tail misses none." : "Newest first, with what changed marked.")),
+        h("span.hint", sampled ? "Too fast to show them all. The command frazil tail misses none." : "Newest first, with what changed marked.")),
       h("button.small", { type: "button", onclick: () => ((frozen = !frozen), draw()) }, frozen ? "Go on" : "Hold"),
     );
     patch(problem, follower.error?.code !== 0 && follower.error && failure(follower.error));
     // Once a second is as fast as anybody reads, but the first changes should not wait for that.
     if (held || drawn.lines === follower.lines || (drawn.lines?.length > 0 && now - drawn.at < 1000)) return;
     drawn = { lines: follower.lines, at: now };
-    patch(list, follower.lines.length > 0 ? eventTable(follower.lines, tab.table) : empty("Waiting for changes", "Upload a file or write a row, and it shows here at once."));
+    patch(list, follower.lines.length > 0
+      ? eventTable(follower.lines, tab.table)
+      : empty("Waiting for changes", "Upload a file or write a row, and it shows here at once."));
   }
 
   const problem = h("div");

@@ -29,7 +29,10 @@ export function fileHealth({ name, statistics: s }) {
     ["Delete files", count(s.delete_files)],
     ["Dead rows", [count(s.deleted_rows), s.deleted_rows > 0 && muted(`, ${percent(s.deleted_rows / (s.rows + s.deleted_rows))} of those in the files`)]],
     ["Waiting to be merged", plural(debt, "file")],
-    ["Latest commit", s.commit_seconds > 0 && [`took ${duration(s.commit_seconds)}`, s.commit_interval_seconds > 0 && muted(`, ${duration(s.commit_interval_seconds)} after the one before`)]],
+    ["Latest commit", s.commit_seconds > 0 && [
+      `took ${duration(s.commit_seconds)}`,
+      s.commit_interval_seconds > 0 && muted(`, ${duration(s.commit_interval_seconds)} after the one before`),
+    ]],
     ["Rows to index", s.unindexed_rows > 0 && count(s.unindexed_rows)],
   ]);
 }
@@ -48,7 +51,8 @@ function size({ statistics: s, changelog: log }) {
 function bucketsCard(buckets, table) {
   const total = buckets.reduce((sum, bucket) => sum + bucket.rows, 0);
   if (total === 0) {
-    return card("Buckets", plural(buckets.length, "bucket"), empty(table.merge === "append" ? "An append table's files belong to no bucket" : "No rows in the lake yet"));
+    const reason = table.merge === "append" ? "An append table's files belong to no bucket" : "No rows in the lake yet";
+    return card("Buckets", plural(buckets.length, "bucket"), empty(reason));
   }
   const even = total / buckets.length;
   const fullest = buckets.reduce((a, b) => (b.rows > a.rows ? b : a));
