@@ -190,8 +190,14 @@ type Error struct {
 	Character int    `json:"character,omitempty"` // the byte within the line, from 1
 	Column    string `json:"column,omitempty"`    // the name of the column at fault
 	Value     string `json:"value,omitempty"`
+	RequestID string `json:"request_id,omitempty"` // of a 5xx, by which to find it in the server's log
 	// Applied is set by the client if some rows of a write could not be merged. It tells which, and of the others.
 	Applied *WriteResult `json:"-"`
 }
 
-func (e *Error) Error() string { return e.Message }
+func (e *Error) Error() string {
+	if e.RequestID != "" {
+		return e.Message + " (request " + e.RequestID + ")"
+	}
+	return e.Message
+}

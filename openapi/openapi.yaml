@@ -5,6 +5,8 @@ info:
   description: |
     Frazil's own API is under `/api/v1`. A route there refuses a query parameter that it does not know.
 
+    Every answer has the header `X-Request-Id`, which is the request's own if that has one of at most 128 visible ASCII characters.
+
     The routes under `/v1` are those of the Apache Iceberg REST catalog, whose own OpenAPI document defines their bodies.
 servers:
   - url: /
@@ -596,6 +598,35 @@ paths:
           content:
             application/json:
               schema: {type: object, required: [nodes], properties: {nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /metrics:
+    get:
+      operationId: metrics
+      tags: [process]
+      summary: Metrics for Prometheus, which need the right to read the whole catalog
+      responses:
+        "200":
+          description: In Prometheus' text format.
+          content:
+            text/plain:
+              schema: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+  /debug/pprof/{profile}:
+    get:
+      operationId: profile
+      tags: [process]
+      summary: One of Go's profiles, for the catalog's admin
+      parameters:
+        - {name: profile, in: path, required: true, description: "Such as profile (the CPU's), heap, allocs, goroutine or trace.", schema: {type: string}}
+        - {name: seconds, in: query, description: How long to measure for., schema: {type: integer}}
+        - {name: debug, in: query, description: Above 0 gives text., schema: {type: integer}}
+        - {name: gc, in: query, description: 1 collects garbage before a profile of the heap., schema: {type: integer}}
+      responses:
+        "200":
+          description: For `go tool pprof` or `go tool trace`.
+          content:
+            application/octet-stream:
+              schema: {type: string, format: binary}
         default: {$ref: "#/components/responses/Error"}
   /healthz:
     get:
@@ -1226,5 +1257,6 @@ components:
         code: {type: integer, description: The HTTP status.}
         line: {type: integer, description: Of bad input. For Arrow it is the row.}
         character: {type: integer, description: The byte within the line.}
+        request_id: {type: string, description: Of a 5xx. The server's log has it too.}
         column: {type: string, description: The name of the column at fault.}
         value: {type: string}

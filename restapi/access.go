@@ -18,11 +18,14 @@ import (
 // A rule says who may use a route. Every route has one; a handler may ask for more, by what is in the body.
 type rule func(*http.Request) error
 
-// A visit is who makes a request, and what the audit line is to say of it.
+// A visit is who makes a request, and what the log is to say of it.
 type visit struct {
 	auth.Caller
 	failure error // of authentication
 	audit   []any
+	id      string
+	began   time.Time
+	answer  answer
 }
 
 type visitKey struct{}
@@ -64,6 +67,8 @@ func onPath(right auth.Right, scope func(ident.Name) auth.Scope, parse func(*htt
 
 func catalogAdmin(r *http.Request) error { return need(r, auth.Admin, auth.Catalog()) }
 
+func catalogReader(r *http.Request) error { return need(r, auth.Read, auth.Catalog()) }
+
 // bearer gives the request's token. A user and password stand for "user:password".
 func bearer(r *http.Request) string {
 	if name, secret, basic := r.BasicAuth(); basic {
@@ -75,17 +80,23 @@ func bearer(r *http.Request) string {
 	return ""
 }
 
+// beginVisit gives a request its visit and its id.
+func beginVisit(w http.ResponseWriter, r *http.Request) (http.ResponseWriter, *http.Request) {
+	v := &visit{id: requestID(r), began: time.Now(), answer: answer{ResponseWriter: w}}
+	w.Header().Set(requestIDHeader, v.id)
+	return &v.answer, r.WithContext(context.WithValue(r.Context(), visitKey{}, v))
+}
+
 // admit finds out who is calling, and applies a route's rule.
-func (s *service) admit(r *http.Request, rule rule) (*http.Request, error) {
-	v := &visit{}
+func (s *service) admit(r *http.Request, rule rule) error {
+	v := visitOf(r)
 	v.Caller, v.failure = s.Auth.Authenticate(r.Context(), bearer(r))
-	r = r.WithContext(context.WithValue(r.Context(), visitKey{}, v))
 	if !s.Auth.Enabled() {
 		if err := s.checkOrigin(r); err != nil {
-			return r, err
+			return err
 		}
 	}
-	return r, rule(r)
+	return rule(r)
 }
 
 // checkOrigin keeps web pages away from a server that has no token to do so. A page of another origin gives itself away
@@ -133,6 +144,6 @@ func (s *service) audit(r *http.Request, route route, err error) {
 	}
 	v := visitOf(r)
 	if (route.audited && v.Name != "") || status == forbiddenType {
-		s.tables.Logger.Info("audit", append([]any{"principal", v.Name, "from", r.RemoteAddr, "method", r.Method, "path", r.URL.EscapedPath(), "result", status}, v.audit...)...)
+		s.tables.Logger.Info("audit", about(r, append([]any{"result", status}, v.audit...)...)...)
 	}
 }

@@ -13,7 +13,7 @@ import (
 
 const errMethod fault.Kind = "method not allowed"
 
-const forbiddenType = "ForbiddenException"
+const forbiddenType, internalType = "ForbiddenException", "InternalServerError"
 
 type failure struct {
 	Error            api.Error `json:"error"`
@@ -22,7 +22,7 @@ type failure struct {
 
 // describeError gives an error Iceberg's shape, and the type that Iceberg's clients expect for its kind.
 func describeError(err error) failure {
-	e := api.Error{Message: err.Error(), Code: http.StatusInternalServerError, Type: "InternalServerError"}
+	e := api.Error{Message: err.Error(), Code: http.StatusInternalServerError, Type: internalType}
 	for _, kind := range []struct {
 		fault.Kind
 		code int
@@ -69,8 +69,9 @@ func (s *service) fail(w http.ResponseWriter, r *http.Request, err error) {
 		w.Header().Set("Retry-After", "1")
 	case f.Error.Code == http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", "Bearer")
-	case f.Error.Type == "InternalServerError" && r.Context().Err() == nil:
-		s.tables.Logger.Error("a request failed", "method", r.Method, "path", r.URL.Path, "error", err)
+	}
+	if s.logFailure(r, f); f.Error.Code >= http.StatusInternalServerError {
+		f.Error.RequestID = visitOf(r).id
 	}
 	control := http.NewResponseController(w)
 	_ = control.EnableFullDuplex()

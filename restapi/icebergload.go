@@ -115,6 +115,6 @@ func (s *service) reportMetrics(w http.ResponseWriter, r *http.Request, name ide
 	if _, err := s.tables.Catalog.Record(name); err != nil {
 		return err
 	}
-	s.tables.Logger.Debug("an engine reported metrics", "table", name.String(), "type", report.Type, "snapshot", report.Snapshot, "metrics", report.Metrics)
+	s.tables.Logger.Debug("an engine reported metrics", about(r, "table", name.String(), "type", report.Type, "snapshot", report.Snapshot, "metrics", report.Metrics)...)
 	return noContent(w, nil)
 }

@@ -42,6 +42,7 @@ func (s *service) issueToken(w http.ResponseWriter, r *http.Request) error {
 	}
 	issued, err := s.Auth.Exchange(r.Context(), token)
 	if errors.Is(err, fault.Unauthorized) {
+		s.logSignIn(r, err.Error())
 		return refuse(http.StatusUnauthorized, "invalid_client", err.Error())
 	} else if err != nil {
 		return err

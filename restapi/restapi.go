@@ -19,6 +19,7 @@ import (
 	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/monitor"
 	"github.com/frazildb/frazil/internal/table"
+	"github.com/frazildb/frazil/internal/throttle"
 	"github.com/frazildb/frazil/openapi"
 )
 
@@ -28,6 +29,8 @@ type service struct {
 	monitor  *monitor.Monitor
 	draining context.Context
 	staged   *lru.Cache[string, catalog.Record] // the latest staged creates, by name
+
+	signIns, failures *throttle.Log
 }
 
 // A handler leaves errors to its caller, which answers with them.
@@ -52,6 +55,9 @@ type Access struct {
 func New(draining context.Context, tables *table.Registry, monitor *monitor.Monitor, callers Access) chi.Router {
 	s := &service{Access: callers, tables: tables, monitor: monitor, draining: draining}
 	s.staged, _ = lru.New[string, catalog.Record](4096) // only a size below 1 fails
+	if tables != nil {                                  // or the router is only to be walked
+		s.signIns, s.failures = throttle.New(tables.Logger), throttle.New(tables.Logger)
+	}
 	router := chi.NewRouter()
 	router.Use(routeByEscapedPath)
 	router.NotFound(s.serve(route{rule: anyone, handle: func(_ http.ResponseWriter, r *http.Request) error {
@@ -80,17 +86,23 @@ func routeByEscapedPath(next http.Handler) http.Handler {
 }
 
 func (s *service) serve(route route) http.HandlerFunc {
+	name := "unknown"
+	if route.pattern != "" {
+		name = route.method + " " + route.pattern
+	}
 	return func(w http.ResponseWriter, r *http.Request) {
+		w, r = beginVisit(w, r)
+		defer s.conclude(r, name)
 		defer func() {
 			if cause := recover(); cause == http.ErrAbortHandler { //nolint:errorlint // a panic's value, never wrapped
 				panic(cause)
 			} else if cause != nil {
-				s.tables.Logger.Error("a request panicked", "path", r.URL.Path, "cause", cause, "stack", string(debug.Stack()))
+				s.tables.Logger.Error("a request panicked", about(r, "cause", cause, "stack", string(debug.Stack()))...)
 				s.fail(w, r, fmt.Errorf("internal error: %v", cause))
 			}
 		}()
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-		r, err := s.admit(r, route.rule)
+		err := s.admit(r, route.rule)
 		if err == nil {
 			err = checkParameters(r, route.parameters)
 		}

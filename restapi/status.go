@@ -14,7 +14,15 @@ func (s *service) statusRoutes() []route {
 	return []route{
 		{http.MethodGet, "/api/v1/status", s.status, []string{"since"}, signedIn, false},
 		{http.MethodGet, "/api/v1/cluster", s.cluster, []string{}, signedIn, false},
+		{http.MethodGet, "/metrics", s.metrics, nil, catalogReader, false},
+		{http.MethodGet, "/debug/pprof/{profile}", profile, []string{"seconds", "debug", "gc"}, catalogAdmin, false},
 	}
+}
+
+// metrics name every table, and so are for those who may read them all.
+func (s *service) metrics(w http.ResponseWriter, r *http.Request) error {
+	s.monitor.Metrics().ServeHTTP(w, r)
+	return nil
 }
 
 func (s *service) status(w http.ResponseWriter, r *http.Request) (err error) {

@@ -58,13 +58,16 @@ func withServer(ctx context.Context, config server.Config, use func(*server.Serv
 
 func serveCommand() *cobra.Command {
 	config := server.Defaults()
-	config.Logger = newLogger(slog.LevelInfo)
 	var readToken func() error
+	var makeLogger func() (*slog.Logger, error)
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the server",
 		Args:  takes(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if config.Logger, err = makeLogger(); err != nil {
+				return err
+			}
 			if config.Data == "" {
 				return errors.New("--data must name a folder")
 			}
@@ -79,12 +82,8 @@ func serveCommand() *cobra.Command {
 		},
 	}
 	serverFlags(cmd, &config)
-	readToken = accessFlags(cmd, &config.Access)
+	readToken, makeLogger = accessFlags(cmd, &config.Access), logFlags(cmd.Flags(), "info")
 	return cmd
-}
-
-func newLogger(level slog.Level) *slog.Logger {
-	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
 }
 
 func demoCommand() *cobra.Command {

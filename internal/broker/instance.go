@@ -13,6 +13,7 @@ import (
 
 	"github.com/frazildb/frazil/internal/budget"
 	"github.com/frazildb/frazil/internal/fault"
+	"github.com/frazildb/frazil/internal/throttle"
 )
 
 // An instance is one life of the NATS server.
@@ -43,7 +44,7 @@ func (b *Broker) launch() (*instance, error) {
 	i := &instance{server: s, door: door, writable: writable, stopWatching: stopWatching}
 	door.server = s
 	i.watching.Go(func() { door.watch(watching) })
-	messages := &logger{log: b.Logger, onFull: func(cause error) {
+	messages := &logger{log: b.Logger, signIns: throttle.New(b.Logger), onFull: func(cause error) {
 		fail(fault.Unavailable.New("the disk of %s is full, and writes resume when it has room: %w", b.Dir, cause))
 	}}
 	s.SetLoggerV2(messages, false, false, false)

@@ -7,13 +7,17 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/nats-io/nats-server/v2/server"
+
 	"github.com/frazildb/frazil/internal/budget"
+	"github.com/frazildb/frazil/internal/throttle"
 )
 
 // logger passes on what an operator should see, and picks out the failures that NATS reports in no other way.
 type logger struct {
-	log    *slog.Logger
-	onFull func(cause error) // called under JetStream's locks
+	log     *slog.Logger
+	signIns *throttle.Log
+	onFull  func(cause error) // called under JetStream's locks
 
 	mu      sync.Mutex
 	fatal   error // kept in place of exiting
@@ -35,6 +39,11 @@ func (l *logger) Warnf(format string, args ...any) {
 
 func (l *logger) Errorf(format string, args ...any) {
 	err := fmt.Errorf(format, args...)
+	if strings.Contains(err.Error(), server.ErrAuthentication.Error()) {
+		client, _, _ := strings.Cut(err.Error(), " ") // the rest has the user's name, which may be a secret in the wrong field
+		l.signIns.Warn("a sign-in failed", "from", client)
+		return
+	}
 	l.log.Error(err.Error())
 	// A restart cures only a lack of room. For any other cause it would disturb every table, again and again, over one.
 	if strings.Contains(strings.ToLower(format), "critical write error") && budget.DiskFull(err) {

@@ -25,8 +25,10 @@ import (
 	"github.com/frazildb/frazil/internal/journal"
 )
 
+// Retention is how long a feed keeps an event.
+const Retention = 24 * time.Hour
+
 const (
-	retention    = 24 * time.Hour
 	headerCursor = "Frazil-Cursor"
 	// At most this many events, or bytes of them, wait for JetStream's answer.
 	windowEvents, windowBytes = 1024, 4 << 20
@@ -79,7 +81,7 @@ func configure(name ident.Name, table uuid.UUID) jetstream.StreamConfig {
 		// Every stream listens by wildcard. A push consumer, which any client may create, delivers only where something
 		// listens to its very subject, and so can never deliver into one.
 		Subjects:    []string{"frazil.*." + tokens(name)},
-		MaxAge:      retention,
+		MaxAge:      Retention,
 		PersistMode: jetstream.AsyncPersistMode,
 		RePublish:   &jetstream.RePublish{Source: Subject(name), Destination: broker.LivePrefix + tokens(name)},
 	}
@@ -134,7 +136,7 @@ func resume(ctx context.Context, stream jetstream.Stream, source *events.Source)
 		from, err = source.Start(ctx, last.Header.Get(headerCursor))
 	}
 	if gap = errors.Is(err, fault.Gone); gap || errors.Is(err, jetstream.ErrMsgNotFound) {
-		from, err = source.StartAt(ctx, time.Now().Add(-retention))
+		from, err = source.StartAt(ctx, time.Now().Add(-Retention))
 	}
 	return from, gap, err
 }

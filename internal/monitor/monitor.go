@@ -34,10 +34,11 @@ type Config struct {
 // A Monitor is safe for concurrent use.
 type Monitor struct {
 	Config
-	version string
-	started time.Time
-	history history
-	survey  atomic.Pointer[survey]
+	version  string
+	started  time.Time
+	history  history
+	survey   atomic.Pointer[survey]
+	exporter exporter
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -50,6 +51,7 @@ func Start(config Config) *Monitor {
 		m.version = build.Main.Version
 	}
 	m.survey.Store(&survey{})
+	m.exporter = newExporter(m)
 	var ctx context.Context
 	ctx, m.stop = context.WithCancel(context.Background())
 	samples := newSampler(m)

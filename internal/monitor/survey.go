@@ -2,13 +2,17 @@ package monitor
 
 import (
 	"context"
+	"math"
 	"time"
 
 	"github.com/google/uuid"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/frazildb/frazil/api"
 	"github.com/frazildb/frazil/internal/auth"
 	"github.com/frazildb/frazil/internal/budget"
+	"github.com/frazildb/frazil/internal/feed"
+	"github.com/frazildb/frazil/internal/ident"
 	"github.com/frazildb/frazil/internal/journal"
 	"github.com/frazildb/frazil/internal/measure"
 	"github.com/frazildb/frazil/internal/table"
@@ -47,13 +51,15 @@ func (m *Monitor) takeSurvey(ctx context.Context) {
 			next.tables[t.UUID()] = m.survey.Load().tables[t.UUID()]
 			continue
 		}
-		name := journal.Stream(t.UUID())
-		log := streams[name]
-		s := surveyed{logBytes: int64(log.Bytes), consumers: len(consumers), skew: t.Skew()}
+		s := surveyed{logBytes: int64(streams[journal.Stream(t.UUID())].Bytes), consumers: len(consumers), skew: t.Skew()}
 		for _, c := range consumers {
+			retention, room := t.Health().Retention, nearlyFull
+			if c.Kind == api.ConsumerFeed {
+				retention, room = feed.Retention, math.MaxInt64
+			}
 			if s.lag = max(s.lag, c.LagMessages); c.Trimmed {
 				s.trimmed = append(s.trimmed, c.Name)
-			} else if c.LagMessages > 0 && c.Stream == name && endangers(log, c.Next, t.Health().Retention, nearlyFull) {
+			} else if c.LagMessages > 0 && endangers(streams[c.Stream], c.Next, retention, room) {
 				s.atRisk = append(s.atRisk, c.Name)
 			}
 		}
@@ -78,10 +84,16 @@ type sighting struct {
 
 // look gives the tables that a caller may read, by name.
 func (m *Monitor) look(caller auth.Caller) []sighting {
+	return m.lookAt(func(name ident.Name) bool { return caller.May(auth.Read, auth.Table(name)) })
+}
+
+func (m *Monitor) lookAtAll() []sighting { return m.lookAt(func(ident.Name) bool { return true }) }
+
+func (m *Monitor) lookAt(wanted func(ident.Name) bool) []sighting {
 	tables, survey := m.Tables.Tables(), m.survey.Load()
 	seen := make([]sighting, 0, len(tables))
 	for _, t := range tables {
-		if name := t.Name(); caller.May(auth.Read, auth.Table(name)) {
+		if name := t.Name(); wanted(name) {
 			seen = append(seen, sighting{t.UUID(), name.String(), t.Health(), survey.tables[t.UUID()], t.Measures()})
 		}
 	}

@@ -52,10 +52,12 @@ func demands() map[string]demand {
 		{"admin", onAT, "{}"}: {
 			"DELETE " + ours, "POST " + ours + "/pause", "POST " + ours + "/resume", "POST " + ours + "/reset-log", "DELETE " + table, "POST " + table + "/unregister", "DELETE " + view,
 		},
-		{"admin", onA, "{}"}: {"DELETE " + ns, "POST " + ns + "/properties"},
+		{"read", onCatalog, "{}"}: {"GET /metrics"},
+		{"admin", onA, "{}"}:      {"DELETE " + ns, "POST " + ns + "/properties"},
 		{"admin", onCatalog, "{}"}: {
 			"POST " + ns + "/register", "POST " + ns + "/register-view", "GET /api/v1/principals", "POST /api/v1/principals", "GET " + principal, "DELETE " + principal,
 			"POST " + principal + "/secret", "GET " + principal + "/grants", "POST " + principal + "/grants", "DELETE " + principal + "/grants",
+			"GET /debug/pprof/{profile}",
 		},
 	} {
 		for _, route := range routes {
@@ -75,7 +77,7 @@ func TestEveryRouteNeedsItsGrant(t *testing.T) {
 			tokens[demand{right: right, scope: scopes[i]}] = g.principal(fmt.Sprint(right, i), append(nearby, grant)...)
 		}
 	}
-	wanted, paths := demands(), strings.NewReplacer("tables/{table}", "tables/t", "{view}", "t", "{namespace}", "a", "{principal}", "nobody")
+	wanted, paths := demands(), strings.NewReplacer("tables/{table}", "tables/t", "{view}", "t", "{profile}", "goroutine", "{namespace}", "a", "{principal}", "nobody")
 	require.NoError(t, chi.Walk(restapi.New(t.Context(), nil, nil, restapi.Access{}), func(method, pattern string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
 		route := method + " " + pattern
 		d, known := wanted[route]

@@ -43,7 +43,10 @@ func awaitAttention(t *testing.T, s *testkit.Server, kind, table string) (item a
 	return item
 }
 
-func calm(status api.Status) bool { return len(status.Attention) == 0 }
+// calm passes over the node's own items, since the disk of the tests may be low.
+func calm(status api.Status) bool {
+	return !slices.ContainsFunc(status.Attention, func(a api.Attention) bool { return a.Table != "" })
+}
 
 func consumersOf(t *testing.T, table *testkit.Table) []api.Consumer {
 	consumers, err := table.Consumers(t.Context())

@@ -72,8 +72,10 @@ func (t *Table) consumersOf(ctx context.Context, name, kind string) (consumers [
 	for info := range list.Info() {
 		c := Consumer{Next: info.Delivered.Stream + 1, subjects: info.Config.FilterSubjects, created: info.Created}
 		c.Consumer = api.Consumer{Name: info.Name, Kind: kind, Stream: name, LagMessages: info.NumPending + uint64(info.NumAckPending), LastActive: info.Created}
-		if info.NumAckPending > 0 { // whose floor stays at 0 until the first ack, wherever it started
-			c.Next = max(info.AckFloor.Stream+1, state.FirstSeq)
+		if info.NumAckPending > 0 && info.AckFloor.Stream > 0 {
+			c.Next = info.AckFloor.Stream + 1
+		} else { // a floor of 0 does not tell where it started
+			c.Next -= min(c.Next-1, uint64(info.NumAckPending))
 		}
 		if info.Config.FilterSubject != "" {
 			c.subjects = []string{info.Config.FilterSubject}
