@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -46,31 +47,53 @@ func (e Endpoint) Flags() []string {
 // cannot be parallel. Without MinIO it skips the test, or fails it if FRAZIL_TEST_S3 is "required".
 func Start(t testing.TB) Endpoint {
 	t.Helper()
-	program, dir, address := find(t), t.TempDir(), freeAddress()
-	output, err := os.Create(filepath.Join(dir, "output"))
+	return Run(t).Endpoint
+}
+
+// A MinIO is a store that its test can stop.
+type MinIO struct {
+	Endpoint
+	Stop func() // kills it
+
+	t            testing.TB
+	program, dir string
+}
+
+// Run is Start for a test that needs an outage.
+func Run(t testing.TB) *MinIO {
+	t.Helper()
+	m := &MinIO{Endpoint: Endpoint("http://" + freeAddress()), t: t, program: find(t), dir: t.TempDir()}
+	m.Resume()
+	Confine(t, m.Endpoint)
+	_, err := m.Client(AccessKey, SecretKey, "").CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: new(Bucket)})
 	require.NoError(t, err)
+	return m
+}
+
+// Resume starts the stopped store again, with its files and at its address.
+func (m *MinIO) Resume() {
+	m.t.Helper()
+	output, err := os.Create(filepath.Join(m.dir, "output"))
+	require.NoError(m.t, err)
 	defer output.Close()
-	cmd := exec.Command(program, "server", filepath.Join(dir, "data"), "--quiet", "--address", address, "--console-address", freeAddress())
-	cmd.Env = []string{"HOME=" + dir, "MINIO_ROOT_USER=" + AccessKey, "MINIO_ROOT_PASSWORD=" + SecretKey, "MINIO_UPDATE=off", "MINIO_BROWSER=off"}
+	address := strings.TrimPrefix(string(m.Endpoint), "http://")
+	cmd := exec.Command(m.program, "server", filepath.Join(m.dir, "data"), "--quiet", "--address", address, "--console-address", freeAddress())
+	cmd.Env = []string{"HOME=" + m.dir, "MINIO_ROOT_USER=" + AccessKey, "MINIO_ROOT_PASSWORD=" + SecretKey, "MINIO_UPDATE=off", "MINIO_BROWSER=off"}
 	cmd.Stdout, cmd.Stderr = output, output
-	require.NoError(t, cmd.Start())
+	require.NoError(m.t, cmd.Start())
 	exited := make(chan error, 1)
 	go func() { exited <- cmd.Wait() }()
-	t.Cleanup(func() {
+	m.Stop = sync.OnceFunc(func() {
 		_ = cmd.Process.Kill() // it may have ended already
 		<-exited
 	})
-	e := Endpoint("http://" + address)
-	for deadline := time.Now().Add(2 * time.Minute); !e.ready(); time.Sleep(20 * time.Millisecond) {
+	m.t.Cleanup(m.Stop)
+	for deadline := time.Now().Add(2 * time.Minute); !m.ready(); time.Sleep(20 * time.Millisecond) {
 		if len(exited) > 0 || time.Now().After(deadline) {
 			printed, _ := os.ReadFile(output.Name())
-			t.Fatalf("MinIO did not start:\n%s", printed)
+			m.t.Fatalf("MinIO did not start:\n%s", printed)
 		}
 	}
-	Confine(t, e)
-	_, err = e.Client(AccessKey, SecretKey, "").CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: new(Bucket)})
-	require.NoError(t, err)
-	return e
 }
 
 // Confine leaves the AWS SDK, in this process and its children, only the tests' keys and one endpoint.
