@@ -4,9 +4,9 @@ package console_test
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
@@ -146,9 +146,17 @@ func TestLongsStayExact(t *testing.T) {
 	for _, value := range []string{"9007199254740993", "9223372036854775807", "[-9223372036854775808]", `say "12345678901234567890\`} {
 		p.see(".row .value", value)
 	}
-	snapshot := regexp.MustCompile(`"snapshot_id":(\d+)`).FindStringSubmatch(s.call("POST", tablePath("a.big")+"/flush", ""))
-	p.click(".tabs a", "Snapshots")
-	p.see("td code", snapshot[1])
+
+	// Frazil's own snapshot ids fit a double, and an engine's need not.
+	s.createPlain("a", "plain", "view", "SELECT 1")
+	s.call("POST", "/v1/namespaces/a/tables/plain", fmt.Sprintf(`{"requirements": [], "updates": [
+		{"action": "add-snapshot", "snapshot": {"snapshot-id": 9223372036854775807, "sequence-number": 1, "timestamp-ms": %d,
+			"manifest-list": %q, "summary": {"operation": "append", "total-records": "4321"}}},
+		{"action": "set-snapshot-ref", "ref-name": "main", "type": "branch", "snapshot-id": 9223372036854775807}]}`,
+		time.Now().UnixMilli(), "file://"+s.Data+"/warehouse/a/list.avro"))
+	p.visit("/iceberg/a.plain")
+	p.see("tr:has(.badge) code", "9223372036854775807")
+	p.see(".stats", "4,321")
 }
 
 func TestLinksAndKeys(t *testing.T) {

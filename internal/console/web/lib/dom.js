@@ -2,9 +2,6 @@
 
 /** @typedef {Node | string | number | bigint | false | null | undefined | Child[]} Child */
 
-/** The handlers that patch carries over. One must reach its element through the event, since the element may be an older one. */
-const handlers = ["onclick", "onpointerenter", "onpointerleave"];
-
 /**
  * Makes an element.
  * @param {string} name a tag and its classes, such as "p.muted"
@@ -43,7 +40,8 @@ function nodes(children) {
 
 /**
  * Makes an element's children look like new ones, and changes only what differs. So focus, selected text and scrolling
- * outlive a live update.
+ * outlive a live update. Of the handlers only onclick is carried over, and it must reach its element through the event.
+ * Fields belong outside what is patched.
  * @param {Element} parent
  * @param {...Child} children
  */
@@ -66,6 +64,6 @@ function update(old, fresh) {
   for (const { name, value } of fresh.attributes) {
     if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   }
-  for (const name of handlers) old[name] = fresh[name];
+  old.onclick = fresh.onclick;
   patch(old, [...fresh.childNodes]);
 }
