@@ -37,6 +37,9 @@ func TestDiskReserveRefusesWrites(t *testing.T) {
 
 	disk.Fill(diskBytes / 16)
 	require.NoError(t, notFull(send(t.Context(), table.hasty, []byte(`{"id": -1}`), "refused")))
+	attention := func() string { return testkit.Do(t, "GET", server.URL+"/api/v1/status", "").Want(t, 200).Body }
+	require.Contains(t, attention(), api.AttentionDiskFull)
+	require.Contains(t, attention(), api.AttentionWritesRefused)
 	_, err := table.hasty.Flush(t.Context())
 	require.NoError(t, err, "commits may use the reserve")
 	for id, v := range table.rows {
@@ -49,6 +52,7 @@ func TestDiskReserveRefusesWrites(t *testing.T) {
 	disk.Free()
 	table.put(t, 5)
 	table.verify(t, server.URL)
+	require.NotContains(t, attention(), api.AttentionDiskFull)
 	require.NotContains(t, server.Output(), "no space left")
 }
 

@@ -64,10 +64,10 @@ func describeError(err error) failure {
 
 func (s *service) fail(w http.ResponseWriter, r *http.Request, err error) {
 	f := describeError(err)
-	switch {
-	case f.Error.Code == http.StatusTooManyRequests, f.Error.Code == http.StatusServiceUnavailable:
+	switch f.Error.Code {
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
 		w.Header().Set("Retry-After", "1")
-	case f.Error.Code == http.StatusUnauthorized:
+	case http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
 	if s.logFailure(r, f); f.Error.Code >= http.StatusInternalServerError {
