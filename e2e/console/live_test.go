@@ -114,7 +114,7 @@ func TestALostServerComesBack(t *testing.T) {
 	s.Restart()
 	s.write("a.t", `{"id": 1, "note": "after"}`)
 	p.see("tr.update ins", "after")
-	p.gone("#connection p", "")
+	p.gone("#connection p")
 	require.Equal(t, 2, eval[int](p, `document.querySelectorAll("tbody tr").length`), "no change is shown twice")
 }
 

@@ -160,9 +160,9 @@ func (p *page) see(selector, text string) {
 	p.wait(fmt.Sprintf("%s with %q", selector, text), func() bool { return p.has(selector, text) })
 }
 
-func (p *page) gone(selector, text string) {
+func (p *page) gone(selector string) {
 	p.t.Helper()
-	p.wait(fmt.Sprintf("the end of %s with %q", selector, text), func() bool { return !p.has(selector, text) })
+	p.wait("the end of "+selector, func() bool { return !p.has(selector, "") })
 }
 
 // click waits until nothing covers the element. It aims and clicks in one step, since a live page may move between two.
@@ -212,7 +212,7 @@ func (p *page) visit(fragment string) {
 	p.t.Helper()
 	p.see("main:not([aria-busy]) > *", "")
 	eval[bool](p, `(document.querySelector("main > *").id = "left", history.pushState(null, "", %s), dispatchEvent(new Event("hashchange")))`, "#"+fragment)
-	p.gone("#left", "")
+	p.gone("#left")
 }
 
 func (p *page) address() string { return eval[string](p, "location.href") }

@@ -25,7 +25,7 @@ func (p *page) shoot(name string) {
 		return
 	}
 	require.NoError(p.t, os.MkdirAll(*screenshots, 0o750))
-	p.gone(".loading", "")
+	p.gone(".loading")
 	for _, screen := range []struct {
 		name  string
 		width int64

@@ -123,7 +123,7 @@ func TestPauseFlushCompactAndDrop(t *testing.T) {
 	p.fill("#confirm", "a.u"+kb.Enter)
 	p.see("dialog button:disabled", "Drop the table")
 	p.press(kb.Escape)
-	p.gone("dialog", "")
+	p.gone("dialog")
 	s.call("GET", tablePath("a.t"), "")
 	p.click("button", "Drop")
 	p.fill("#confirm", "a.t"+kb.Enter)
