@@ -58,13 +58,16 @@ func withServer(ctx context.Context, config server.Config, use func(*server.Serv
 
 func serveCommand() *cobra.Command {
 	config := server.Defaults()
-	config.Logger = newLogger(slog.LevelInfo)
 	var readToken func() error
+	var makeLogger func() (*slog.Logger, error)
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the server",
 		Args:  takes(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if config.Logger, err = makeLogger(); err != nil {
+				return err
+			}
 			if config.Data == "" {
 				return errors.New("--data must name a folder")
 			}
@@ -72,19 +75,15 @@ func serveCommand() *cobra.Command {
 				return err
 			}
 			return withServer(cmd.Context(), config, func(s *server.Server) error {
-				config.Logger.Info("listening", "url", s.URL, "nats", s.NATSURL, "data", config.Data)
+				config.Logger.Info("listening", "url", s.URL, "console", s.URL+"/ui", "nats", s.NATSURL, "data", config.Data)
 				defer config.Logger.Info("stopping")
 				return s.Wait(cmd.Context())
 			})
 		},
 	}
 	serverFlags(cmd, &config)
-	readToken = accessFlags(cmd, &config.Access)
+	readToken, makeLogger = accessFlags(cmd, &config.Access), logFlags(cmd.Flags(), "info")
 	return cmd
-}
-
-func newLogger(level slog.Level) *slog.Logger {
-	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
 }
 
 func demoCommand() *cobra.Command {

@@ -38,13 +38,17 @@ func demands() map[string]demand {
 		"POST /v1/views/rename":        {"admin", onA, renameBody},
 		"POST /v1/transactions/commit": {"write", onAT, `{"table-changes": [{"identifier": {"namespace": ["a"], "name": "t"}}]}`},
 	}
+	for _, route := range []string{"GET /", "GET /ui", "GET /ui/*"} {
+		all[route] = demand{right: open}
+	}
+	all["GET /api/v1/engines"], all["GET /api/v1/caller"] = demand{right: anyGrant}, demand{right: open}
 	all["POST /api/v1/namespaces/{namespace}/debezium"] = demand{"write", onAT, `{"op": "c", "after": {"id": 1}, "source": {"table": "t"}}`}
 	for d, routes := range map[demand][]string{
 		{open, "", ""}:     {"GET /healthz", "GET /readyz", "GET /openapi.yaml", "POST /v1/oauth/tokens"},
-		{anyGrant, "", ""}: {"GET /v1/config", "GET /v1/namespaces", "GET /api/v1/tables", "GET /api/v1/storage"},
+		{anyGrant, "", ""}: {"GET /v1/config", "GET /v1/namespaces", "GET /api/v1/tables", "GET /api/v1/storage", "GET /api/v1/status", "GET /api/v1/cluster"},
 		{"read", onAT, "{}"}: {
 			"GET " + ours, "GET " + ours + "/buckets", "GET " + ours + "/partitions", "GET " + ours + "/row", "POST " + ours + "/lookup", "GET " + ours + "/changes",
-			"GET " + ours + "/rows", "GET " + ours + "/rejected",
+			"GET " + ours + "/rows", "GET " + ours + "/rejected", "GET " + ours + "/consumers",
 			"GET " + ns, "HEAD " + ns, "GET " + ns + "/tables", "GET " + ns + "/views", "GET " + table, "HEAD " + table, "GET " + view, "HEAD " + view,
 			"POST " + table + "/metrics", "GET " + table + "/credentials", "POST " + table + "/sign",
 		},
@@ -52,10 +56,12 @@ func demands() map[string]demand {
 		{"admin", onAT, "{}"}: {
 			"DELETE " + ours, "POST " + ours + "/pause", "POST " + ours + "/resume", "POST " + ours + "/reset-log", "DELETE " + table, "POST " + table + "/unregister", "DELETE " + view,
 		},
-		{"admin", onA, "{}"}: {"DELETE " + ns, "POST " + ns + "/properties"},
+		{"read", onCatalog, "{}"}: {"GET /metrics"},
+		{"admin", onA, "{}"}:      {"DELETE " + ns, "POST " + ns + "/properties"},
 		{"admin", onCatalog, "{}"}: {
 			"POST " + ns + "/register", "POST " + ns + "/register-view", "GET /api/v1/principals", "POST /api/v1/principals", "GET " + principal, "DELETE " + principal,
 			"POST " + principal + "/secret", "GET " + principal + "/grants", "POST " + principal + "/grants", "DELETE " + principal + "/grants",
+			"GET /debug/pprof/{profile}",
 		},
 	} {
 		for _, route := range routes {
@@ -75,8 +81,8 @@ func TestEveryRouteNeedsItsGrant(t *testing.T) {
 			tokens[demand{right: right, scope: scopes[i]}] = g.principal(fmt.Sprint(right, i), append(nearby, grant)...)
 		}
 	}
-	wanted, paths := demands(), strings.NewReplacer("tables/{table}", "tables/t", "{view}", "t", "{namespace}", "a", "{principal}", "nobody")
-	require.NoError(t, chi.Walk(restapi.New(t.Context(), nil, restapi.Access{}), func(method, pattern string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
+	wanted, paths := demands(), strings.NewReplacer("tables/{table}", "tables/t", "{view}", "t", "{profile}", "goroutine", "{namespace}", "a", "{principal}", "nobody")
+	require.NoError(t, chi.Walk(restapi.New(t.Context(), nil, nil, restapi.Access{}), func(method, pattern string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
 		route := method + " " + pattern
 		d, known := wanted[route]
 		require.True(t, known, "say which grant %s needs", route)
