@@ -54,7 +54,7 @@ func BenchmarkStages(b *testing.B) {
 	}{
 		{"decode-arrow", s.decode(codec.Arrow, s.arrow)}, {"decode-json", s.decode(codec.JSON, s.json)}, {"hot-tier", s.hotTier}, {"aggregate", s.aggregate},
 		{"log-message", s.logMessage}, {"parquet-snappy", s.write(pages.Snappy)}, {"parquet-zstd", s.write(pages.Zstd)}, {"parquet-read", s.read},
-		{"locate", s.locate}, {"position-deletes", s.deletes},
+		{"parquet-copy", s.copy}, {"locate", s.locate}, {"position-deletes", s.deletes},
 	} {
 		b.Run(stage.name, func(b *testing.B) {
 			run := stage.prepare(b)
@@ -146,8 +146,12 @@ func (s *stages) logMessage(*testing.B) func() error {
 	}
 }
 
+func (s *stages) newWriter(out io.Writer, codec pages.Codec) *pages.Writer {
+	return pages.NewWriter(out, s.schema.Type, pages.Options{Codec: codec, PageBytes: 8 << 10, GroupBytes: 64 << 20, GroupRows: stageRows})
+}
+
 func (s *stages) writeTo(out io.Writer, codec pages.Codec) (err error) {
-	w := pages.NewWriter(out, s.schema.Type, pages.Options{Codec: codec, PageBytes: 8 << 10, GroupBytes: 64 << 20, GroupRows: stageRows})
+	w := s.newWriter(out, codec)
 	for i := 0; i < len(s.rows) && err == nil; i++ {
 		err = w.Add(s.rows[i])
 	}
@@ -161,7 +165,7 @@ func (s *stages) write(codec pages.Codec) func(*testing.B) func() error {
 	return func(*testing.B) func() error { return func() error { return s.writeTo(io.Discard, codec) } }
 }
 
-func (s *stages) read(b *testing.B) func() error {
+func (s *stages) stored(b *testing.B) (io.ReaderAt, *pages.Index) {
 	var stored bytes.Buffer
 	require.NoError(b, s.writeTo(&stored, pages.Snappy))
 	source := bytes.NewReader(stored.Bytes())
@@ -169,6 +173,30 @@ func (s *stages) read(b *testing.B) func() error {
 	require.NoError(b, err)
 	index, err := pages.ReadIndex(footer)
 	require.NoError(b, err)
+	return source, index
+}
+
+// copy rewrites a file that has no dead rows, with snappy.
+func (s *stages) copy(b *testing.B) func() error {
+	source, index := s.stored(b)
+	reader, dead := pages.NewReader(index.Type), pages.NewBits(index.Rows)
+	return func() error {
+		w := s.newWriter(io.Discard, pages.Snappy)
+		reader.Use(source, index)
+		for pos := uint64(0); pos < index.Rows; {
+			first, err := reader.Row(pos)
+			require.NoError(b, err)
+			require.NoError(b, w.Add(first))
+			pos, err = reader.CopyOn(w, dead)
+			require.NoError(b, err)
+		}
+		_, err := w.Close()
+		return err
+	}
+}
+
+func (s *stages) read(b *testing.B) func() error {
+	source, index := s.stored(b)
 	reader := pages.NewReader(index.Type)
 	return func() (err error) {
 		reader.Use(source, index)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/frazildb/frazil/internal/fault"
 	"github.com/frazildb/frazil/internal/journal"
@@ -54,7 +55,19 @@ func (r *run) unlessOverloaded(ctx context.Context) error {
 }
 
 // admitToDisk makes sure of room for all rows in flight: twice in the log, and once in the lake.
-func (r *Registry) admitToDisk() error { return r.Disk.Admit(3 * r.Writes.Used()) }
+// Asking the system is a twentieth of a small write's cost, so it is not asked again at once while there is plenty.
+func (r *Registry) admitToDisk() error {
+	const plenty, lasts = 1 << 30, 10 * time.Millisecond
+	if at := r.hadPlenty.Load(); at != nil && time.Since(*at) < lasts {
+		return nil
+	}
+	needed := 3 * r.Writes.Used()
+	if r.Disk.Admit(needed+plenty) != nil {
+		return r.Disk.Admit(needed)
+	}
+	r.hadPlenty.Store(new(time.Now()))
+	return nil
+}
 
 // holdShape keeps the table from being paused or altered until release is called, unless it has been already.
 func (r *run) holdShape() (release func(), _ error) {

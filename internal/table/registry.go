@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/frazildb/frazil/catalog"
 	"github.com/frazildb/frazil/hottier"
@@ -58,7 +59,8 @@ type Registry struct {
 
 	naming     locks.Set // by name: held to create, rename or drop
 	hurried    atomic.Bool
-	lookupRoom sync.Pool // of *lookupRoom
+	hadPlenty  atomic.Pointer[time.Time] // of disk
+	lookupRoom sync.Pool                 // of *lookupRoom
 
 	mu        sync.RWMutex
 	tables    map[string]*Table
