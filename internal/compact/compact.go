@@ -58,31 +58,34 @@ func Choose(files []File) (spans []Span) {
 		return []Span{{0, len(files)}} // however small, since no later file may come to take them along
 	}
 	for end := len(files); end > 0; {
-		start, weight, bytes := end, int64(0), int64(0)
-		var sum File
-		for ; start > 0 && end-start < most; start-- {
-			f := files[start-1]
-			if f.Dying() && !f.nearlySpent() {
-				break
-			}
-			own := max(f.liveBytes(), smallBytes)
-			// The newest file has no newer ones to weigh against, and one like it should still join it.
-			outweighed := own <= weight || (end-start == 1 && own <= 2*weight)
-			if start < end && (bytes+f.load() > TargetBytes || (!outweighed && !f.wasteful())) {
-				break
-			}
-			weight, bytes = weight+own, bytes+f.load()
-			sum = File{Rows: sum.Rows + f.Rows, Deleted: sum.Deleted + f.Deleted, Bytes: sum.Bytes + f.Bytes}
+		start, sum := reach(files[:end], func(f File) bool { return f.Dying() && !f.nearlySpent() })
+		if span := files[start:end]; slices.ContainsFunc(span, File.Dying) && !slices.ContainsFunc(span, File.spent) {
+			start, sum = reach(files[:end], File.Dying) // it is too early for those, but newer files need not wait
 		}
-		span := files[start:end]
-		early := slices.ContainsFunc(span, File.Dying) && !slices.ContainsFunc(span, File.spent)
-		if !early && (len(span) >= enough || (sum.wasteful() && sum.Bytes >= smallBytes)) {
+		if end-start >= enough || (sum.wasteful() && sum.Bytes >= smallBytes) {
 			spans, end = append(spans, Span{start, end}), start
 		} else {
 			end--
 		}
 	}
 	return spans
+}
+
+// reach gives the start and the sum of the files that would merge with the last one. It stops at a file that waits.
+func reach(files []File, waits func(File) bool) (start int, sum File) {
+	end, weight, bytes := len(files), int64(0), int64(0)
+	for start = end; start > 0 && end-start < most && !waits(files[start-1]); start-- {
+		f := files[start-1]
+		own := max(f.liveBytes(), smallBytes)
+		// The newest file has no newer ones to weigh against, and one like it should still join it.
+		outweighed := own <= weight || (end-start == 1 && own <= 2*weight)
+		if start < end && (bytes+f.load() > TargetBytes || (!outweighed && !f.wasteful())) {
+			break
+		}
+		weight, bytes = weight+own, bytes+f.load()
+		sum = File{Rows: sum.Rows + f.Rows, Deleted: sum.Deleted + f.Deleted, Bytes: sum.Bytes + f.Bytes}
+	}
+	return start, sum
 }
 
 // All gives the spans whose rewriting leaves the fewest files, all sorted, and none with a deleted row.

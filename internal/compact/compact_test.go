@@ -78,3 +78,24 @@ func TestChurnIsCopiedLittleAndTidiedAfterwards(t *testing.T) {
 		require.Less(t, dead, int64(2*rows/3))
 	}
 }
+
+func TestFilesMergeBesideOneThatWaits(t *testing.T) {
+	for _, deleted := range []int64{100, 500, 650, 740} {
+		files := []File{{Rows: 1000, Deleted: deleted, Bytes: 10 << 20, Age: time.Second}}
+		for range enough {
+			require.Empty(t, Choose(files))
+			files = append(files, File{Rows: 1, Bytes: 1 << 10})
+		}
+		require.Equal(t, []Span{{1, len(files)}}, Choose(files), "%d deleted", deleted)
+	}
+}
+
+func TestAFileWaitsOnlyWhileItIsYoungAndNotSpent(t *testing.T) {
+	due := func(deleted int64, age time.Duration) bool {
+		return len(Choose([]File{{Rows: 1000, Deleted: deleted, Bytes: 10 << 20, Age: age}})) > 0
+	}
+	require.False(t, due(700, 41*time.Second))
+	require.True(t, due(700, 43*time.Second))
+	require.True(t, due(750, time.Second))
+	require.True(t, due(700, -time.Hour), "the clock was set back")
+}
