@@ -57,8 +57,8 @@ func (s *stream) flush() error {
 	return http.NewResponseController(s.w).Flush()
 }
 
-// finish ends the answer, and the stream's use. If an error comes too late to be the answer, it breaks the connection, so that no client
-// takes the part for the whole.
+// finish ends the answer, and the stream's use. If an error comes too late to be the answer, it breaks the connection,
+// so that no client takes the part for the whole.
 func (s *stream) finish(err error) error {
 	switch {
 	case err == nil && s.sent.IsZero():

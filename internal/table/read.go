@@ -60,7 +60,7 @@ type Visit func(t *row.Type, found []byte) error
 func (t *Table) Lookup(ctx context.Context, keys []Key, visit Visit) error {
 	room := t.registry.lookupRoom.Get().(*lookupRoom)
 	defer func() {
-		clear(room.rows)
+		room.forget()
 		t.registry.lookupRoom.Put(room)
 	}()
 	for most := 4096; len(keys) > 0; {
@@ -98,8 +98,15 @@ type lookupRoom struct {
 
 func newLookupRoom() any { return &lookupRoom{found: make([]byte, 0, 64<<10)} }
 
+// forget lets go of the rows and keys, which may be large, and would else live for as long as the room is in use.
+func (l *lookupRoom) forget() {
+	clear(l.rows)
+	clear(l.wanted)
+}
+
 // lookup reads the buckets that may have to wait for a disk at the same time.
 func (r *run) lookup(ctx context.Context, keys []Key, limit int64, room *lookupRoom) ([][]byte, error) {
+	room.forget()
 	rows, places, wanted := append(room.rows[:0], make([][]byte, len(keys))...), room.places[:0], room.wanted[:0]
 	for i, key := range keys {
 		places = append(places, key.bucket<<32|i)
