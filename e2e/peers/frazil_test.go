@@ -66,7 +66,7 @@ func startFrazil(ctx context.Context, t *testing.T, m *model) *frazil {
 		_, err = f.table.Flush(ctx)
 		require.NoError(t, err)
 	})
-	f.settle(ctx, t)
+	f.settle(ctx, t, 0)
 	f.throttled.Store(0)
 	return f
 }
@@ -156,10 +156,11 @@ func (f *frazil) finish(ctx context.Context) error {
 	return err
 }
 
-// settle waits until the server stays idle, and gives the time for which it worked.
-func (f *frazil) settle(ctx context.Context, t *testing.T) (worked time.Duration) {
+// settle waits at least so long, and until the server stays idle, and gives the time for which it worked.
+func (f *frazil) settle(ctx context.Context, t *testing.T, least time.Duration) (worked time.Duration) {
+	began := time.Now()
 	const tick, longestRest = 250 * time.Millisecond, 10 * time.Second // of compaction, which must not pass for its end
-	for used, idle := cpuOfTree(t, f.Pid()), time.Duration(0); idle < min(longestRest, *duration); {
+	for used, idle := cpuOfTree(t, f.Pid()), time.Duration(0); idle < min(longestRest, *duration) || time.Since(began) < min(least, *duration); {
 		require.NoError(t, pause(ctx, tick))
 		before := used
 		if used = cpuOfTree(t, f.Pid()); used-before < tick/10 {

@@ -98,10 +98,11 @@ func frazilUpdates(ctx context.Context, t *testing.T, loaded int, p pattern, for
 // reportUpkeep takes it for a backlog if the server, left alone, still works for more than a second and
 // more than a twentieth of the run.
 func (f *frazil) reportUpkeep(ctx context.Context, t *testing.T, r *result) {
+	const longestPutOff = 45 * time.Second // a dying file's rewrite
 	described, err := f.table.Describe(ctx)
 	require.NoError(t, err)
 	require.Empty(t, described.Error)
-	r.Upkeep = &upkeep{Contents: described.Statistics.Contents, Throttled: f.throttled.Load(), Seconds: f.settle(ctx, t).Seconds()}
+	r.Upkeep = &upkeep{Contents: described.Statistics.Contents, Throttled: f.throttled.Load(), Seconds: f.settle(ctx, t, longestPutOff).Seconds()}
 	state := "no backlog"
 	if r.Upkeep.Backlog = r.Upkeep.Seconds > max(1, r.Seconds/20); r.Upkeep.Backlog {
 		state = "BACKLOG"
