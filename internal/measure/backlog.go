@@ -62,9 +62,9 @@ func (b *Backlog) Age(now time.Time) (age time.Duration) {
 	return age
 }
 
-// Reset forgets every write.
-func (b *Backlog) Reset() {
+// Replace takes over the writes of another backlog, which must not be used again, and forgets its own.
+func (b *Backlog) Replace(other *Backlog) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.buckets = nil
+	b.buckets = other.buckets
 }

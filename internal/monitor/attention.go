@@ -99,7 +99,10 @@ func (r *report) ofCommits(t *sighting, silence time.Duration) {
 	if t.Freshness <= 2*t.CommitInterval+staleSlack {
 		return
 	}
-	late := fmt.Sprintf("The lake is %s behind, where the commit interval is %s", brief(t.Freshness), t.CommitInterval)
+	late := fmt.Sprintf("The lake is %s behind", brief(t.Freshness))
+	if t.CommitInterval > 0 {
+		late += fmt.Sprint(", where the commit interval is ", t.CommitInterval)
+	}
 	switch {
 	case t.CommitErr != nil:
 		r.warn(api.AttentionStale, late+", because commits fail.", storageRemedy(t.CommitErr))

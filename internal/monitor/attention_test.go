@@ -29,7 +29,7 @@ func TestCausesAndRemedies(t *testing.T) {
 		{Health: table.Health{Freshness: time.Hour, CommitInterval: time.Hour}},
 		{table.Health{Freshness: 9 * time.Second, CommitInterval: time.Second, Stretched: 10 * time.Second}, api.AttentionStale, "only every 10s"},
 		{table.Health{Freshness: 9 * time.Second, CommitInterval: time.Second, CommitTook: 8 * time.Second}, api.AttentionStale, "took 8s"},
-		{table.Health{Freshness: time.Minute, State: api.StateRecovering, Since: now}, api.AttentionStale, "because the table is recovering"},
+		{table.Health{Freshness: time.Minute, State: api.StateRecovering, Since: now}, api.AttentionStale, "1m0s behind, because the table is recovering"},
 		{Health: table.Health{CompactionDebt: 40}},
 		{table.Health{CompactionDebt: 300, CompactionBehind: true}, api.AttentionCompactionBehind, "300 files wait"},
 		{table.Health{ExpiryErr: errors.New("access denied")}, api.AttentionExpiryFailing, "access denied Check that the warehouse"},

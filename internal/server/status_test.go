@@ -84,6 +84,16 @@ func TestFreshnessIsTheAgeOfTheOldestUncommittedWrite(t *testing.T) {
 	s.Stop()
 	require.NoError(t, os.Remove(data))
 	require.NoError(t, os.Rename(data+".away", data))
+
+	// Nor does it hide them while the warehouse keeps the table from recovering.
+	metadata := filepath.Join(filepath.Dir(data), "metadata")
+	require.NoError(t, os.Rename(metadata, metadata+".away"))
+	s.Resume()
+	awaitStatus(t, s, func(status api.Status) bool { return status.Tables[0].FreshnessSeconds > 0 })
+	require.NotEqual(t, api.StateRunning, table.Info().State)
+	bounded(sent, answered)
+	s.Stop()
+	require.NoError(t, os.Rename(metadata+".away", metadata))
 	s.Resume()
 	s.Do("GET", table.Path+"/row?key=1", "").Want(t, 200)
 	bounded(sent, answered)

@@ -1,11 +1,16 @@
 package table
 
 import (
+	"context"
+	"math"
 	"time"
 
 	"github.com/frazildb/frazil/api"
+	"github.com/frazildb/frazil/catalog"
 	"github.com/frazildb/frazil/internal/commit"
+	"github.com/frazildb/frazil/internal/journal"
 	"github.com/frazildb/frazil/internal/lake"
+	"github.com/frazildb/frazil/internal/measure"
 )
 
 // Health is how a table stands, as far as memory tells.
@@ -16,7 +21,7 @@ type Health struct {
 	Buckets int
 
 	Freshness      time.Duration
-	CommitInterval time.Duration // the target
+	CommitInterval time.Duration // the target, or 0 until the metadata has been read
 	Stretched      time.Duration // the least interval that the process can afford
 	CommitTook     time.Duration
 	Retention      time.Duration
@@ -70,22 +75,30 @@ func (r *run) settle(status *commit.Status) {
 	r.table.backlog.Settle(func(bucket int) uint64 { return status.Table.Log.Buckets[bucket].Offset })
 }
 
-// recallBacklog finds the age of what recovery has replayed. It passes over as many control records as a few restarts leave.
-func (r *run) recallBacklog() {
-	log := r.committer.Status().Table.Log
-	r.table.backlog.Reset()
-	for bucket, w := range r.writers {
-		for after, left := log.Buckets[bucket].Offset, 20; after < w.Tail() && left > 0; left-- {
-			m, err := r.log.After(r.ctx, log.Layout, bucket, after)
+// glanceAtBacklog finds the backlog from the log alone. A recovery needs the warehouse, which may be why there is one.
+func (t *Table) glanceAtBacklog(ctx context.Context) {
+	if log, err := t.registry.Journal.Log(ctx, t.record.UUID, t.record.Log.Incarnation); err == nil { // or the recovery will report it
+		t.recallBacklog(ctx, log, t.record.Log, func(int) uint64 { return math.MaxUint64 })
+	}
+}
+
+// recallBacklog finds the age of what follows the lake's offsets, up to each bucket's tail. It passes over as many
+// control records as a few restarts leave.
+func (t *Table) recallBacklog(ctx context.Context, log *journal.Log, held *catalog.Log, tail func(bucket int) uint64) {
+	var found measure.Backlog
+	for bucket, b := range held.Buckets {
+		for after, left := b.Offset, 20; after < tail(bucket) && left > 0; left-- {
+			m, err := log.After(ctx, held.Layout, bucket, after)
 			if err != nil {
-				break // the writers will meet the same failure
+				break // the log's end, or a failure that the writers will meet too
 			}
 			if after = m.Sequence; len(m.Body) > 0 {
-				r.table.backlog.Add(m.Time, append(make([]uint64, bucket), w.Tail()))
+				found.Add(m.Time, append(make([]uint64, bucket), tail(bucket)))
 				break
 			}
 		}
 	}
+	t.backlog.Replace(&found)
 }
 
 // Skew is the warning that one bucket has most of the rows, or is empty. It goes through every file, once for each commit.

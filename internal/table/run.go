@@ -109,7 +109,7 @@ func (t *Table) open(ctx context.Context, legacies []*writer.Legacy) (_ *run, er
 	for _, w := range r.writers {
 		r.committer.Sources = append(r.committer.Sources, w)
 	}
-	r.recallBacklog()
+	t.recallBacklog(r.ctx, r.log, r.committer.Status().Table.Log, func(bucket int) uint64 { return r.writers[bucket].Tail() })
 	return r, nil
 }
 

@@ -91,6 +91,7 @@ func (t *Table) setState(run *run, err error) {
 func (t *Table) supervise(ctx context.Context) {
 	defer close(t.finished)
 	defer func() { t.setState(nil, context.Cause(ctx)) }()
+	t.glanceAtBacklog(ctx)
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
 		began := time.Now()
 		run, err := t.serve(ctx)
