@@ -1134,7 +1134,7 @@ components:
         resources: {$ref: "#/components/schemas/Resources"}
         history: {type: array, items: {$ref: "#/components/schemas/Sample"}, description: "One a second for five minutes, oldest first."}
         tables: {type: array, items: {$ref: "#/components/schemas/TableStatus"}}
-        attention: {type: array, items: {$ref: "#/components/schemas/Attention"}, description: Errors first.}
+        attention: {type: array, items: {$ref: "#/components/schemas/Attention"}, description: "Errors first, and within a severity, the stalest table first."}
     Caller:
       type: object
       required: [name, admin]

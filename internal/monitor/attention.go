@@ -31,7 +31,7 @@ const (
 	warehouseRemedy = "Check that the warehouse is up, that this machine can reach it, and that the server's keys may write to it."
 )
 
-// attention lists what is wrong with the node and with some tables, the errors first.
+// attention lists what is wrong with the node and with some tables, the errors first, and then by how stale a table is.
 func (m *Monitor) attention(resources api.Resources, tables []sighting) []api.Attention {
 	list := report{items: []api.Attention{}}
 	free, size := resources.DiskFreeBytes, resources.DiskFreeBytes+resources.DiskUsedBytes
@@ -41,8 +41,7 @@ func (m *Monitor) attention(resources api.Resources, tables []sighting) []api.At
 		list.warn(api.AttentionDiskLow, fmt.Sprintf("The logs' disk has %s free of %s.", humanize.IBytes(uint64(free)), humanize.IBytes(uint64(size))), roomRemedy)
 	}
 	silence := m.Warehouse.Silence()
-	for i := range tables {
-		t := &tables[i]
+	for _, t := range stalestFirst(tables) {
 		list.table = t.name
 		list.ofState(t)
 		list.ofCommits(t, silence)
@@ -51,6 +50,24 @@ func (m *Monitor) attention(resources api.Resources, tables []sighting) []api.At
 	}
 	slices.SortStableFunc(list.items, func(a, b api.Attention) int { return cmp.Compare(a.Severity, b.Severity) })
 	return list.items
+}
+
+// stalestFirst leaves those that are not stale in their order, or they would swap places at every commit.
+func stalestFirst(tables []sighting) []*sighting {
+	sorted := make([]*sighting, len(tables))
+	for i := range tables {
+		sorted[i] = &tables[i]
+	}
+	slices.SortStableFunc(sorted, func(a, b *sighting) int { return cmp.Compare(b.staleness(), a.staleness()) })
+	return sorted
+}
+
+// staleness is the freshness of a stale table, and 0 for any other.
+func (t *sighting) staleness() time.Duration {
+	if t.Freshness <= 2*t.CommitInterval+staleSlack {
+		return 0
+	}
+	return t.Freshness
 }
 
 // A report gathers items, at most one of each kind for a table.
@@ -96,7 +113,7 @@ func (r *report) ofCommits(t *sighting, silence time.Duration) {
 		r.error(api.AttentionCommitsFailing, "Commits fail: "+t.CommitErr.Error(),
 			storageRemedy(t.CommitErr)+" Acknowledged rows are safe in the log, and commits resume by themselves.")
 	}
-	if t.Freshness <= 2*t.CommitInterval+staleSlack {
+	if t.staleness() == 0 {
 		return
 	}
 	late := fmt.Sprintf("The lake is %s behind", brief(t.Freshness))

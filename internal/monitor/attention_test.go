@@ -47,3 +47,16 @@ func TestCausesAndRemedies(t *testing.T) {
 		require.Contains(t, list.items[0].Message+" "+list.items[0].Remedy, c.text)
 	}
 }
+
+func TestTheStalestTableComesFirst(t *testing.T) {
+	var names []string
+	for _, seen := range stalestFirst([]sighting{
+		{name: "idle"},
+		{name: "late", Health: table.Health{Freshness: time.Minute}},
+		{name: "patient", Health: table.Health{Freshness: time.Hour, CommitInterval: time.Hour}},
+		{name: "worst", Health: table.Health{Freshness: 2 * time.Minute}},
+	}) {
+		names = append(names, seen.name)
+	}
+	require.Equal(t, []string{"worst", "late", "idle", "patient"}, names)
+}
