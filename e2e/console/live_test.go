@@ -3,6 +3,7 @@
 package console_test
 
 import (
+	"crypto/rand"
 	"fmt"
 	"net/http"
 	"strings"
@@ -56,6 +57,27 @@ func TestAFastChangelogIsSampled(t *testing.T) {
 		return p.has("td", "afterwards")
 	})
 	require.LessOrEqual(t, eval[int](p, `document.querySelectorAll("tbody tr").length`), 51)
+}
+
+func TestAQuietTableShowsItsLastChanges(t *testing.T) {
+	t.Parallel()
+	s := serve(t)
+	s.create("a.t")
+	s.call("PATCH", tablePath("a.t"), `{"properties": {"frazil.commit-interval": "1h"}}`)
+	var rows strings.Builder // too many for the log to be read from its start
+	for id := range 600 {
+		fmt.Fprintf(&rows, `{"id": %d, "note": "`, id)
+		for range 30 {
+			rows.WriteString(rand.Text())
+		}
+		rows.WriteString("\"}\n")
+	}
+	s.write("a.t", rows.String()+`{"id": -1, "note": "the last one"}`)
+	p := s.open("/")
+	p.polls(4) // so the snapshot comes seconds after the last change
+	s.call("POST", tablePath("a.t")+"/flush", "")
+	p.visit(tablePage("a.t", "changes"))
+	p.see("tr.insert", "the last one")
 }
 
 func TestStreamsEndWithTheirPage(t *testing.T) {

@@ -15,11 +15,21 @@ const shortLog = 256 << 10;
 /** Stands among the lines where some were skipped. */
 export const gap = Symbol("gap");
 
-/** Picks a start that shows the latest changes of a quiet table too, since the API cannot count back from the head. */
-function startOf(table) {
+/**
+ * Picks a start that shows the latest changes of a quiet table too, since the API cannot count back from the head. The
+ * latest snapshot may be a compaction, long after any write, so it looks further and further back from that.
+ */
+async function startOf(table, path, signal) {
   if (table.changelog.bytes <= shortLog) return "earliest";
-  const committed = Date.parse(table.statistics.snapshot_time);
-  return committed - 2000 > Date.parse(table.changelog.since) ? new Date(committed - 2000).toISOString() : "earliest";
+  const [committed, oldest] = [table.statistics.snapshot_time, table.changelog.since].map(Date.parse);
+  for (let back = 2000; committed - back > oldest; back *= 4) {
+    const from = new Date(committed - back).toISOString();
+    const reader = (await open("GET", path, { signal, query: { from } })).body.getReader();
+    const { done } = await answered(reader.read());
+    await answered(reader.cancel());
+    if (!done) return from;
+  }
+  return "earliest";
 }
 
 export class Follower {
@@ -33,11 +43,12 @@ export class Follower {
   #from;
   #keep;
   #path;
+  #table;
 
   /** @param {object} table its description @param {number} keep how many lines */
   constructor(table, keep) {
     this.#path = `${tablePath(table.name)}/changes`;
-    this.#from = startOf(table);
+    this.#table = table;
     this.#keep = keep;
   }
 
@@ -50,6 +61,7 @@ export class Follower {
   }
 
   async #read(signal) {
+    this.#from ??= await startOf(this.#table, this.#path, signal);
     const response = await open("GET", this.#path, { signal, query: { from: this.#from, follow: true } });
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
     this.#from = response.headers.get("Frazil-Cursor");
