@@ -178,4 +178,13 @@ func TestOneKindOfTroubleShowsOnce(t *testing.T) {
 	require.Equal(t, 1, eval[int](p, `document.querySelectorAll(".notice").length`))
 	p.click(".alike a", "a.two")
 	p.see("td", `{"id": "none"}`)
+	p.visit("/")
+	p.click(".remedy a", "Read them")
+	p.see("h1", "a.one")
+
+	s.call("POST", tablePath("a.two")+"/pause", "")
+	p.visit("/")
+	p.click(".remedy button", "Resume it")
+	p.see("#toasts", "Resumed a.two")
+	require.Contains(t, s.call("GET", tablePath("a.two"), ""), `"state":"running"`)
 }

@@ -158,7 +158,7 @@ func (r *report) ofClients(t *sighting) {
 			"Clients should send them again with the same Idempotency-Key. If it goes on, mend the cause, write more slowly, or raise --memory.")
 	}
 	if cause, rejected := t.measures.Rejected.Within(recentRejection); rejected {
-		r.warn(api.AttentionRowsRejected, "Rows have been set aside in the last five minutes, most recently because: "+cause,
+		r.warn(api.AttentionRowsRejected, "Rows have been set aside in the last five minutes. One reason: "+cause,
 			"Read them with "+r.route("GET", "rejected")+", mend them or their source, and send them again.")
 	}
 	const keepMore = "Raise --log-disk or frazil.changelog.retention to keep more of the log."

@@ -1,9 +1,13 @@
 // What the status says needs attention.
 
+import { send } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { count, plural, sentence } from "../lib/format.js";
+import { tablePath } from "../lib/names.js";
 import { link } from "../lib/router.js";
-import { notice } from "./notice.js";
+import { lacks } from "../lib/session.js";
+import { action } from "./form.js";
+import { failure, notice, toast } from "./notice.js";
 
 const [groupsShown, mostNamed] = [3, 100];
 
@@ -17,6 +21,16 @@ const tabs = {
   consumer_trimmed: "consumers",
 };
 
+/** The remedies that the console offers itself, where the server's name a route. */
+const remedies = {
+  table_paused: (table) => action("Resume it", {
+    class: "small",
+    refusal: lacks("admin", table),
+    onclick: () => send("POST", `${tablePath(table)}/resume`).then(() => toast(`Resumed ${table}.`), (error) => toast(failure(error))),
+  }),
+  rows_rejected: (table) => [h("a", { href: link(["tables", table, "rejected"]) }, "Read them"), ", mend them or their source, and send them again."],
+};
+
 /** Gives the tab that an item belongs on, which is "" for the summary. */
 export function tabOf(item) {
   return tabs[item.kind] ?? "";
@@ -27,10 +41,10 @@ function tableLink(item) {
 }
 
 /** Shows one item with its remedy, between what may stand before and after it. */
-export function attentionItem({ severity, message, remedy }, before, after) {
+export function attentionItem({ severity, kind, table, message, remedy }, before, after) {
   return notice(severity,
     h("p", before, sentence(message)),
-    remedy && h("p.remedy", h("span.strong", "Remedy: "), sentence(remedy)),
+    remedy && h("p.remedy", h("span.strong", "Remedy: "), remedies[kind]?.(table) ?? sentence(remedy)),
     after,
   );
 }
