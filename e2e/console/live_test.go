@@ -4,8 +4,11 @@ package console_test
 
 import (
 	"crypto/rand"
+	"encoding/json"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -103,7 +106,7 @@ func TestStreamsEndWithTheirPage(t *testing.T) {
 	hide(true)
 	streams(0)
 	before, _ := p.requests("/api/")
-	other.see(".empty", "Nobody reads this changelog")
+	other.see(".empty", "No consumers")
 	s.write("a.t", `{"id": 1, "note": "while hidden"}`)
 	after, _ := p.requests("/api/")
 	require.Equal(t, before, after, "a hidden tab asks for nothing")
@@ -164,6 +167,30 @@ func TestAStoppedWarehouseShowsWithItsCause(t *testing.T) {
 	store.Decide(nil)
 	p.visit("/")
 	p.see(".verdict", "The lake holds every write. Nothing needs attention")
+}
+
+func TestWhatIsUnknownIsNotShownAsZero(t *testing.T) {
+	t.Parallel()
+	s := serve(t)
+	s.create("a.t")
+	s.write("a.t", `{"id": 1}`)
+	var table struct{ Location string }
+	require.NoError(t, json.Unmarshal([]byte(s.call("GET", tablePath("a.t"), "")), &table))
+	require.NoError(t, s.Stop())
+	require.NoError(t, os.RemoveAll(filepath.Join(strings.TrimPrefix(table.Location, "file://"), "metadata")))
+	s.Restart()
+	p := s.open("/")
+	p.excuse("status of 5")
+	p.see(".verdict.error", "a.t needs attention")
+	require.False(t, p.has(".verdict", "The lake holds every write"))
+	p.visit(tablePage("a.t", ""))
+	p.see(".stats", "unknown while it is stopped")
+	require.False(t, p.has("main", "holds every write") || p.has("main", "no snapshot yet") || p.has("main", "Primary key"))
+	p.visit(tablePage("a.t", "schema"))
+	p.see(".empty", "metadata cannot be read")
+	p.visit(tablePage("a.t", "storage"))
+	p.see(".tabs [aria-current]", "Storage")
+	require.False(t, p.has("main", "Data files"))
 }
 
 func TestOneKindOfTroubleShowsOnce(t *testing.T) {

@@ -43,6 +43,11 @@ export function currentStatus() {
   return status;
 }
 
+/** Whether a freshness of 0 can be trusted. A table that does not run may have lost its log, or not have read it yet. */
+export function freshnessKnown({ state }) {
+  return state === "running" || state === "paused";
+}
+
 /** The server's time, in milliseconds. Ages go by it, since the browser's clock may be off. */
 export function serverTime() {
   return Date.parse(status.time);

@@ -3,7 +3,7 @@
 import { h, patch } from "../lib/dom.js";
 import { bytes, compact, count, duration, percent, plural } from "../lib/format.js";
 import { link } from "../lib/router.js";
-import { onStatus } from "../lib/status.js";
+import { freshnessKnown, onStatus } from "../lib/status.js";
 import { attentionList } from "../parts/attention.js";
 import { card } from "../parts/blocks.js";
 import { liveChart } from "../parts/chart.js";
@@ -83,6 +83,7 @@ function flow({ tables, attention }) {
 function lag(tables) {
   const furthest = tables.reduce((a, b) => (b.freshness_seconds > a.freshness_seconds ? b : a));
   if (furthest.freshness_seconds >= behind) return `Furthest behind is ${furthest.name}, by ${duration(furthest.freshness_seconds)}. `;
+  if (!tables.every(freshnessKnown)) return "";
   const busy = tables.some((table) => table.freshness_seconds > 0 || table.rows_per_second > 0);
   return busy ? `The lake is less than ${behind} s behind. ` : "The lake holds every write. ";
 }

@@ -20,7 +20,8 @@ export function consumersTab(tab) {
 
 function consumersCard(consumers) {
   if (consumers.length === 0) {
-    return card("Consumers", null, empty("Nobody reads this changelog", "Followers over HTTP and consumers on NATS show here, with their lag."));
+    return card("Consumers", null, empty("No consumers",
+      "Followers over HTTP and consumers on NATS show here, with their lag. Go's changelog.Reader keeps no consumer, and does not."));
   }
   const state = ({ trimmed, lag_messages: lag }) => (trimmed ? badge("error", "missed changes") : lag > 0 ? badge("plain", "behind") : badge("ok", "caught up"));
   return card("Consumers", plural(consumers.length, "consumer"), grid([

@@ -24,7 +24,7 @@ import { summaryTab } from "./summary.js";
 /**
  * What a tab is given.
  * @typedef {object} Tab
- * @property {object} table the latest description
+ * @property {object} table the latest description, which is unread while its metadata cannot be read
  * @property {string} path the table's, in the API
  * @property {URLSearchParams} query
  * @property {AbortSignal} signal
@@ -55,7 +55,7 @@ export async function tablePage({ params, query, signal }) {
 
   async function refresh() {
     const table = await get(path, { signal });
-    tab.table = { ...table, columns: table.columns ?? [] }; // which is missing while its metadata cannot be read
+    tab.table = { ...table, columns: table.columns ?? [], unread: !table.columns };
     patch(trouble);
     for (const draw of listeners) draw(tab.table);
   }

@@ -11,10 +11,10 @@ import { empty } from "../../parts/notice.js";
 /** @param {import("./frame.js").Tab} tab */
 export function storageTab(tab) {
   const sizes = h("div.halves");
-  tab.onTable((table) => patch(sizes,
+  tab.onTable((table) => patch(sizes, !table.unread && [
     card("Files and compaction", null, h("div.body", fileHealth(table))),
     card("Size", null, h("div.body", size(table))),
-  ));
+  ]));
   return h("div.stack", sizes, live(tab.signal, 3000, async (signal) => {
     const [{ buckets }, { partitions }] = await Promise.all(["buckets", "partitions"].map((part) => get(`${tab.path}/${part}`, { signal })));
     return [bucketsCard(buckets, tab.table), partitionsCard(partitions)];
@@ -98,7 +98,7 @@ function partitionsCard(partitions) {
   const most = 50;
   return card("Partitions", partitions.length > most ? `the largest of ${count(partitions.length)}` : plural(partitions.length, "partition"), grid([
     { title: "Partition", cell: (part) => h("code", label(part)) },
-    { title: "Share", class: "minor", cell: (part) => meter(part.rows / largest[0].rows) },
+    { title: "Against the largest", class: "minor", cell: (part) => meter(part.rows / largest[0].rows) },
     ...contents,
   ], partitions.length > most ? largest : partitions, most));
 }

@@ -2,10 +2,10 @@
 
 import { get } from "../../lib/api.js";
 import { h, patch } from "../../lib/dom.js";
-import { ago, bytes, compact, count, duration, plural } from "../../lib/format.js";
+import { ago, bytes, compact, count, duration, none, plural } from "../../lib/format.js";
 import { icebergPath } from "../../lib/names.js";
 import { link } from "../../lib/router.js";
-import { currentStatus, serverTime } from "../../lib/status.js";
+import { currentStatus, freshnessKnown, serverTime } from "../../lib/status.js";
 import { card, facts, live, stats } from "../../parts/blocks.js";
 import { mergeRules } from "../../parts/schema.js";
 import { snapshotTimeline } from "../../parts/snapshots.js";
@@ -16,18 +16,20 @@ export function summaryTab({ table: { name }, onTable, signal }) {
   const [figures, details] = [h("div"), h("div.halves")];
   const more = (tab, label) => h("a", { href: link(["tables", name, tab]) }, label);
   onTable((table) => {
-    const s = table.statistics;
+    const { statistics: s, unread } = table;
     const now = currentStatus().tables.find((one) => one.name === name) ?? {};
+    const unknown = [none, `unknown while it is ${table.state}`];
     patch(figures, stats([
       ["Write rate", compact(now.rows_per_second ?? 0), "rows a second"],
-      ["Behind", duration(now.freshness_seconds ?? 0), now.freshness_seconds ? "oldest write not in the lake" : "the lake holds every write"],
-      ["Rows", count(s.rows), s.snapshot_time ? `committed ${ago(s.snapshot_time, serverTime())}` : "no snapshot yet"],
-      ["Size", bytes(s.bytes), `in ${plural(s.data_files + s.delete_files, "file")}`],
+      ["Behind", ...(now.freshness_seconds ? [duration(now.freshness_seconds), "oldest write not in the lake"]
+        : freshnessKnown(table) ? [duration(0), "the lake holds every write"] : unknown)],
+      ["Rows", ...(unread ? unknown : [count(s.rows), s.snapshot_time ? `committed ${ago(s.snapshot_time, serverTime())}` : "no snapshot yet"])],
+      ["Size", ...(unread ? unknown : [bytes(s.bytes), `in ${plural(s.data_files + s.delete_files, "file")}`])],
     ]));
-    patch(details,
+    patch(details, !unread && [
       card("Definition", more("schema", "Schema"), h("div.body", definition(table))),
       card("Files and compaction", more("storage", "Storage"), h("div.body", fileHealth(table))),
-    );
+    ]);
   });
   const timeline = live(signal, 2000, async (shown) =>
     snapshotTimeline((await get(icebergPath(name), { signal: shown })).metadata, more("snapshots", "Snapshots")));
