@@ -1,6 +1,7 @@
 package restapi
 
 import (
+	"context"
 	"net/http"
 	"net/http/pprof"
 	profiles "runtime/pprof"
@@ -11,7 +12,12 @@ import (
 )
 
 // profile serves Go's profiles. It leaves out the command line, which may hold the admin's token.
-func profile(w http.ResponseWriter, r *http.Request) error {
+// One that takes time ends early when the server stops.
+func (s *service) profile(w http.ResponseWriter, r *http.Request) error {
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	defer context.AfterFunc(s.draining, cancel)()
+	r = r.WithContext(ctx)
 	switch name := chi.URLParam(r, "profile"); {
 	case name == "profile":
 		pprof.Profile(w, r)

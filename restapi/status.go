@@ -15,7 +15,7 @@ func (s *service) statusRoutes() []route {
 		{http.MethodGet, "/api/v1/status", s.status, []string{"since"}, signedIn, false},
 		{http.MethodGet, "/api/v1/cluster", s.cluster, []string{}, signedIn, false},
 		{http.MethodGet, "/metrics", s.metrics, nil, catalogReader, false},
-		{http.MethodGet, "/debug/pprof/{profile}", profile, []string{"seconds", "debug", "gc"}, catalogAdmin, false},
+		{http.MethodGet, "/debug/pprof/{profile}", s.profile, []string{"seconds", "debug", "gc"}, catalogAdmin, false},
 	}
 }
 

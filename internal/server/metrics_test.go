@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"compress/gzip"
 	"log/slog"
 	"net/http"
 	"os"
@@ -185,4 +186,20 @@ func TestProfiles(t *testing.T) {
 	require.Contains(t, s.Do("GET", "/debug/pprof/goroutine?debug=1", "").Want(t, 200).Body, "monitor.repeat")
 	require.True(t, strings.HasPrefix(s.Do("GET", "/debug/pprof/heap", "").Want(t, 200).Body, "\x1f\x8b"))
 	s.Do("GET", "/debug/pprof/cmdline", "").Refused(t, 404, "there is no profile")
+
+	// A stop does not wait for a profile, which is sent as far as it has got.
+	answered := make(chan error, 1)
+	go func() {
+		response, err := http.Get(s.URL + "/debug/pprof/profile?seconds=3600")
+		if err == nil {
+			defer response.Body.Close()
+			_, err = gzip.NewReader(response.Body)
+		}
+		answered <- err
+	}()
+	require.Eventually(t, func() bool {
+		return strings.Contains(s.Do("GET", "/debug/pprof/goroutine?debug=1", "").Body, "net/http/pprof.sleep")
+	}, time.Minute, 10*time.Millisecond)
+	s.Stop()
+	require.NoError(t, <-answered)
 }
