@@ -3,8 +3,12 @@
 package console_test
 
 import (
+	"crypto/rand"
+	"encoding/json"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -58,6 +62,27 @@ func TestAFastChangelogIsSampled(t *testing.T) {
 	require.LessOrEqual(t, eval[int](p, `document.querySelectorAll("tbody tr").length`), 51)
 }
 
+func TestAQuietTableShowsItsLastChanges(t *testing.T) {
+	t.Parallel()
+	s := serve(t)
+	s.create("a.t")
+	s.call("PATCH", tablePath("a.t"), `{"properties": {"frazil.commit-interval": "1h"}}`)
+	var rows strings.Builder // too many for the log to be read from its start
+	for id := range 600 {
+		fmt.Fprintf(&rows, `{"id": %d, "note": "`, id)
+		for range 30 {
+			rows.WriteString(rand.Text())
+		}
+		rows.WriteString("\"}\n")
+	}
+	s.write("a.t", rows.String()+`{"id": -1, "note": "the last one"}`)
+	p := s.open("/")
+	p.polls(4) // so the snapshot comes seconds after the last change
+	s.call("POST", tablePath("a.t")+"/flush", "")
+	p.visit(tablePage("a.t", "changes"))
+	p.see("tr.insert", "the last one")
+}
+
 func TestStreamsEndWithTheirPage(t *testing.T) {
 	t.Parallel()
 	s := serve(t)
@@ -81,7 +106,7 @@ func TestStreamsEndWithTheirPage(t *testing.T) {
 	hide(true)
 	streams(0)
 	before, _ := p.requests("/api/")
-	other.see(".empty", "Nobody reads this changelog")
+	other.see(".empty", "No consumers")
 	s.write("a.t", `{"id": 1, "note": "while hidden"}`)
 	after, _ := p.requests("/api/")
 	require.Equal(t, before, after, "a hidden tab asks for nothing")
@@ -144,6 +169,30 @@ func TestAStoppedWarehouseShowsWithItsCause(t *testing.T) {
 	p.see(".verdict", "The lake holds every write. Nothing needs attention")
 }
 
+func TestWhatIsUnknownIsNotShownAsZero(t *testing.T) {
+	t.Parallel()
+	s := serve(t)
+	s.create("a.t")
+	s.write("a.t", `{"id": 1}`)
+	var table struct{ Location string }
+	require.NoError(t, json.Unmarshal([]byte(s.call("GET", tablePath("a.t"), "")), &table))
+	require.NoError(t, s.Stop())
+	require.NoError(t, os.RemoveAll(filepath.Join(strings.TrimPrefix(table.Location, "file://"), "metadata")))
+	s.Restart()
+	p := s.open("/")
+	p.excuse("status of 5")
+	p.see(".verdict.error", "a.t needs attention")
+	require.False(t, p.has(".verdict", "The lake holds every write"))
+	p.visit(tablePage("a.t", ""))
+	p.see(".stats", "unknown while it is stopped")
+	require.False(t, p.has("main", "holds every write") || p.has("main", "no snapshot yet") || p.has("main", "Primary key"))
+	p.visit(tablePage("a.t", "schema"))
+	p.see(".empty", "metadata cannot be read")
+	p.visit(tablePage("a.t", "storage"))
+	p.see(".tabs [aria-current]", "Storage")
+	require.False(t, p.has("main", "Data files"))
+}
+
 func TestOneKindOfTroubleShowsOnce(t *testing.T) {
 	t.Parallel()
 	s := serve(t)
@@ -156,4 +205,13 @@ func TestOneKindOfTroubleShowsOnce(t *testing.T) {
 	require.Equal(t, 1, eval[int](p, `document.querySelectorAll(".notice").length`))
 	p.click(".alike a", "a.two")
 	p.see("td", `{"id": "none"}`)
+	p.visit("/")
+	p.click(".remedy a", "Read them")
+	p.see("h1", "a.one")
+
+	s.call("POST", tablePath("a.two")+"/pause", "")
+	p.visit("/")
+	p.click(".remedy button", "Resume it")
+	p.see("#toasts", "Resumed a.two")
+	require.Contains(t, s.call("GET", tablePath("a.two"), ""), `"state":"running"`)
 }
