@@ -30,13 +30,14 @@ var (
 	largeKeys = flag.Int("large-keys", 0, "of the large table of scale (default ten times -keys)")
 
 	duration      = flag.Duration("duration", 5*time.Minute, "of Frazil's and PostgreSQL's runs in updates and scale")
+	largeDuration = flag.Duration("large-duration", 0, "of those runs on the large table of scale (default -duration)")
 	peerDuration  = flag.Duration("peer-duration", time.Minute, "after which the other peers get no further batch")
 	shortDuration = flag.Duration("short-duration", time.Minute, "of each run in single, latency and lookups")
 	patience      = flag.Duration("patience", time.Hour, "what a run may take beyond -duration, with its load and its check")
 
 	clients       = flag.Int("clients", 2, "that send batches")
 	singleClients = flag.Int("single-clients", 64, "that send single rows")
-	lookupClients = flag.Int("lookup-clients", 8, "that look up")
+	lookupClients = flag.Int("lookup-clients", 8, "that look up, before as many do as send single rows")
 	frazilBatch   = flag.Int("batch", 10_000, "rows in a request to Frazil")
 	postgresBatch = flag.Int("postgres-batch", 0, "rows in a commit of PostgreSQL (default the best of some trials)")
 	peerBatch     = flag.Int("peer-batch", 100_000, "rows in a commit of the other peers")

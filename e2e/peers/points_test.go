@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -35,26 +36,37 @@ func (s *session) single() {
 }
 
 func (s *session) lookups() {
-	const verifyOneIn = 16 // since decoding would take the cores from the server, and not equally from each
 	s.eachServer("lookups", 1, func(ctx context.Context, t *testing.T, system server, m *model) (results []result) {
 		warm(t, system.reader(ctx, t), m)
 		for _, size := range []int{1, 100} {
-			steps := forEach(*lookupClients, func(i int) step {
-				read, random, wanted := system.reader(ctx, t), rand.New(rand.NewPCG(uint64(i), 2)), make([]change, size)
-				return func() (int, error) {
-					part := int64(*keys / size) // a key from each, so that they are distinct
-					for k := range wanted {
-						wanted[k].key = int64(k)*part + random.Int64N(part)
-					}
-					return size, read(wanted, random.IntN(verifyOneIn) == 0)
+			var best result
+			var rates []string
+			for _, clients := range []int{*lookupClients, *singleClients} {
+				r := lookUp(ctx, t, system, size, clients)
+				if rates = append(rates, fmt.Sprintf("%s with %d clients", whole(r.Rate), clients)); r.Rate > best.Rate {
+					best = r
 				}
-			})
-			r := measure(t, system.Pid(), func() (tally, error) { return drive(ctx, *shortDuration, steps) })
-			r.Name = fmt.Sprint("by ", size)
-			results = append(results, r)
+			}
+			best.Name, best.Note = fmt.Sprint("by ", size), strings.Join(rates, ", ")
+			results = append(results, best)
 		}
 		return results
 	})
+}
+
+func lookUp(ctx context.Context, t *testing.T, system server, size, clients int) result {
+	const verifyOneIn = 16 // since decoding would take the cores from the server, and not equally from each
+	steps := forEach(clients, func(i int) step {
+		read, random, wanted := system.reader(ctx, t), rand.New(rand.NewPCG(uint64(i), uint64(clients))), make([]change, size)
+		return func() (int, error) {
+			part := int64(*keys / size) // a key from each, so that they are distinct
+			for k := range wanted {
+				wanted[k].key = int64(k)*part + random.Int64N(part)
+			}
+			return size, read(wanted, random.IntN(verifyOneIn) == 0)
+		}
+	})
+	return measure(t, system.Pid(), func() (tally, error) { return drive(ctx, *shortDuration/2, steps) })
 }
 
 // warm looks every key up once, so that each row that fits is in the server's memory.

@@ -17,7 +17,7 @@ type postgres struct{ *pgserver.Server }
 
 func postgresSettings(t *testing.T) []string {
 	return []string{
-		fmt.Sprintf("shared_buffers=%dMB", memoryMiB(t)), fmt.Sprintf("max_connections=%d", *singleClients+100),
+		fmt.Sprintf("shared_buffers=%dMB", memoryMiB(t)), fmt.Sprintf("max_connections=%d", 2*(*singleClients+*lookupClients)+20),
 		"max_wal_size=20GB", "checkpoint_timeout=30min", "wal_buffers=64MB", "fsync=on", "synchronous_commit=on",
 		"work_mem=256MB", "temp_buffers=256MB", "maintenance_work_mem=1GB", "random_page_cost=1.1", "jit=off",
 		"log_min_messages=panic",

@@ -76,11 +76,19 @@ func (s *session) scale() {
 	s.runPostgres("large postgres", large)
 }
 
+// durationFor is how long a table of so many keys takes updates.
+func durationFor(loaded int) time.Duration {
+	if loaded > *keys {
+		return cmp.Or(*largeDuration, *duration)
+	}
+	return *duration
+}
+
 func frazilUpdates(ctx context.Context, t *testing.T, loaded int, p pattern, format client.Format) result {
 	const mostInserts = 5 // times -keys, to spare the disk
 	m := newModel(loaded, *clients, p)
 	f := startFrazil(ctx, t, m)
-	r := measureWrites(ctx, t, f, *duration, forEach(*clients, func(i int) step {
+	r := measureWrites(ctx, t, f, durationFor(loaded), forEach(*clients, func(i int) step {
 		write := f.batchWriter(ctx, t, format, *frazilBatch)
 		return func() (int, error) {
 			if m.lanes[i].inserted >= int64(mostInserts**keys / *clients) {
@@ -115,7 +123,7 @@ func postgresUpdates(ctx context.Context, t *testing.T, keys int) result {
 	const longestCommit = 1.5 // seconds
 	m := newModel(keys, *clients, uniform)
 	p := startPostgres(ctx, t, m)
-	size := *postgresBatch
+	size, d := *postgresBatch, durationFor(keys)
 	steps := forEach(*clients, func(i int) step {
 		write := p.batchWriter(ctx, t)
 		return func() (int, error) { return size, write(m.lastOfEach(m.lanes[i].next(size))) }
@@ -125,13 +133,13 @@ func postgresUpdates(ctx context.Context, t *testing.T, keys int) result {
 	if size == 0 {
 		// After a checkpoint, a page's first change logs all of it. That would count against the first trials.
 		size = min(25_000, keys/10)
-		measureWrites(ctx, t, p, *duration/10, steps)
+		measureWrites(ctx, t, p, d/10, steps)
 		best, bestRate := 0, 0.0
 		for _, size = range []int{1_000, 5_000, 10_000, 25_000, 50_000, 100_000, 200_000, 400_000} {
 			if best > 0 && size > keys/10 {
 				break
 			}
-			trial := measureWrites(ctx, t, p, *duration/20, steps)
+			trial := measureWrites(ctx, t, p, d/20, steps)
 			progress("  batches of %d: %s a second, %.2f s a commit", size, whole(trial.Rate), commitSeconds(trial))
 			if best > 0 && commitSeconds(trial) > longestCommit {
 				break
@@ -141,7 +149,7 @@ func postgresUpdates(ctx context.Context, t *testing.T, keys int) result {
 		}
 		size = best
 	}
-	r := measureWrites(ctx, t, p, *duration, steps)
+	r := measureWrites(ctx, t, p, d, steps)
 	r.Note = fmt.Sprintf("PostgreSQL %s; %.2f s a commit", p.connect(ctx, t).ParameterStatus("server_version"), commitSeconds(r))
 	check(ctx, t, p, m.digest())
 	return r
