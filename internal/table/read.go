@@ -129,8 +129,7 @@ func (r *run) lookup(ctx context.Context, keys []Key, limit int64, room *lookupR
 			continue
 		}
 		reading.Go(func() error {
-			found, err := w.Lookup(ctx, slices.Clone(some), // which it may keep
-				limit/int64(len(keys))*int64(n))
+			found, err := w.Lookup(ctx, slices.Clone(some), limit/int64(len(keys))*int64(n)) // a clone, since it may keep them
 			for i, place := range own {
 				rows[place] = found[i]
 			}
