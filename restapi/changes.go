@@ -74,8 +74,7 @@ func changeOptions(r *http.Request) (options events.Options, err error) {
 
 // jsonEvents writes api.Event's form, a line each.
 type jsonEvents struct {
-	out  *stream
-	rows encoding
+	out *stream
 }
 
 func newJSONEvents(out *stream) *jsonEvents {
@@ -91,8 +90,8 @@ func (j *jsonEvents) Event(e *events.Event) error {
 		op = api.OpDelete
 	}
 	line := append(append(j.out.buffer, `{"op":"`...), op...)
-	line = j.rows.append(append(line, `","before":`...), e.Type, e.Before)
-	line = j.rows.append(append(line, `,"after":`...), e.Type, e.After)
+	line = j.out.json.append(append(line, `","before":`...), e.Type, e.Before)
+	line = j.out.json.append(append(line, `,"after":`...), e.Type, e.After)
 	line = e.Cursor.AppendText(append(line, `,"cursor":"`...))
 	line = append(e.Time.UTC().Truncate(time.Microsecond).AppendFormat(append(line, `","time":"`...), time.RFC3339Nano), '"')
 	if e.Snapshot {

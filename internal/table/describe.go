@@ -39,6 +39,7 @@ func (t *Table) Describe(ctx context.Context) api.Table {
 	}
 	health := t.Health()
 	d.Statistics.FreshnessSeconds, d.Statistics.CompactionDebtFiles = health.Freshness.Seconds(), health.CompactionDebt
+	d.Statistics.HotMemoryBytes, d.Statistics.UnindexedRows = health.HotMemoryBytes, health.UnindexedRows
 	return d
 }
 
@@ -70,16 +71,12 @@ func (r *run) describe(ctx context.Context, d *api.Table) error {
 	d.Statistics.CommitSeconds, d.Statistics.CommitIntervalSeconds = status.Took.Seconds(), status.Interval.Seconds()
 	files := r.sweeper.Bytes()
 	d.Statistics.HistoryBytes, d.Statistics.GraceBytes = max(0, files.Held-d.Statistics.Bytes), files.Dead
-	for _, w := range r.writers {
-		d.Statistics.HotMemoryBytes += w.Hot.MemoryBytes()
-		d.Statistics.UnindexedRows += w.Unindexed()
-	}
 	for _, column := range r.writers[0].Indexes {
 		if slices.ContainsFunc(r.writers, func(w *writer.Writer) bool { return !w.HasHints(column) }) {
 			d.Warnings = append(d.Warnings, fmt.Sprintf("the index on %q is being built, and lookups by it wait", r.schema.Fields[column].Name))
 		}
 	}
-	if warning := skew(r.buckets(), d.BucketKey); warning != "" {
+	if warning := r.skewWarning(); warning != "" {
 		d.Warnings = append(d.Warnings, warning)
 	}
 	log, err := r.log.State(ctx)

@@ -103,8 +103,14 @@ func (t *Table) recallBacklog(ctx context.Context, log *journal.Log, held *catal
 
 // Skew is the warning that one bucket has most of the rows, or is empty. It goes through every file, once for each commit.
 func (t *Table) Skew() string {
-	r := t.state.Load().run
-	if r == nil || !r.schema.Keyed() {
+	if r := t.state.Load().run; r != nil {
+		return r.skewWarning()
+	}
+	return ""
+}
+
+func (r *run) skewWarning() string {
+	if !r.schema.Keyed() {
 		return ""
 	}
 	known, version := r.skew.Load(), r.committer.Status().Table.Version
